@@ -83,14 +83,36 @@ def test_a_worker_that_wakes_after_the_end_changes_nothing(cluster, worker, long
     assert contents("model") == model
 
 
-@pytest.mark.parametrize("victim", [0, 1])
-def test_a_server_that_is_killed_recovers(victim, cluster, worker, long_job):
-    workers = [worker(), worker()]
-    wait_until(lambda: (cluster.inspect(victim)["saved_steps"] or 0) > 300, workers[0])
-    cluster.servers[victim].kill()
-    cluster.restart(victim)
-    assert "recovered" in cluster.servers[victim].log.read_text()
-    assert_whole(workers, long_job)
+@pytest.mark.parametrize("victims", [[2], [3], [2, 3]])
+def test_what_a_killed_server_has_lost_is_trained_again(victims, cluster, worker, long_job):
+    served = cluster.add_servers(2, "--checkpoint-seconds", 1000)
+    workers = [worker(servers=served), worker(servers=served)]
+    wait_until(lambda: cluster.inspect(2)["steps"] > 600, workers[0])
+    for victim in victims:
+        cluster.servers[victim].kill()
+    for victim in victims:
+        cluster.restart(victim)
+        assert "recovered 0 rows" in cluster.servers[victim].log.read_text()
+    assert assert_whole(workers, long_job)[0]["windows_retrained"] >= 4
+    assert min(cluster.inspect(i)["steps"] for i in (2, 3)) >= ROWS / 64
+
+
+def test_a_restart_that_no_call_met_is_made_up_for_after_a_move(cluster, worker, long_job):
+    served = cluster.add_servers(2, "--checkpoint-seconds", 1000)
+    first = worker(servers=served)
+    wait_until(lambda: cluster.inspect(2)["steps"] > 600, first)
+    first.kill()
+    cluster.servers[3].kill()
+    cluster.restart(3)
+    time.sleep(1)  # a lease's time, after which the next worker counts as the last
+    second = worker(servers=served)
+    wait_until(lambda: cluster.inspect(3)["steps"] > 0, second)
+    second.terminate()
+    assert "saved a checkpoint" in ending(second, status=143)
+    (found,) = assert_whole([worker("--resume")], long_job)
+    assert found["windows_retrained"] >= 4
+    again = run("train", *long_job[0], *ASYNC, "--label", "clicked", "--out", "model", "--resume")
+    assert "windows that a server lost" in again.stdout
 
 
 def test_servers_that_fall_silent_for_longer_than_a_call_waits_apply_each_push_once(
@@ -104,7 +126,7 @@ def test_servers_that_fall_silent_for_longer_than_a_call_waits_apply_each_push_o
     for server in cluster.servers:
         server.send_signal(signal.SIGCONT)
     (found,) = assert_whole([only], long_job)
-    assert found["worker_rows"] == ROWS
+    assert (found["worker_rows"], found["windows_retrained"]) == (ROWS, 0)
     assert cluster.inspect(0)["steps"] == cluster.inspect(1)["steps"] < ROWS / 64 + 40
 
 
@@ -212,6 +234,24 @@ def test_an_embedded_job_that_is_killed_resumes_from_its_checkpoint(cluster, lon
     (found,) = assert_whole([cluster.start(*job)], long_job)
     assert found["worker_rows"] < ROWS
     assert "already finished" in run(*job).stderr
+
+
+def test_a_job_that_stops_by_itself_goes_on_when_resumed_late_in_a_pass(cluster, clicks):
+    """A window has more steps than the patience, which so runs out within the second pass."""
+    job = ["train", clicks, "--label", "clicked", "--out", "model", "--resume", "--json"]
+    job += ["--mode", "async", "--hidden", 8, "--dim", 4, "--batch-size", 8, "--threads", 1]
+    first = cluster.start(*job, *cluster.add_servers(1))
+
+    def is_late_in_the_second_pass():
+        standing = cluster.inspect().get("job") or {}
+        return standing.get("passes") == 1 and standing["share_of_pass"] > 0
+
+    wait_until(is_late_in_the_second_pass, first)
+    first.terminate()
+    assert "saved a checkpoint" in ending(first, status=143)
+    found = ending(cluster.start(*job))
+    assert found["passes"] >= 2
+    assert found["worker_rows"] > 0
 
 
 def test_bad_rows_are_counted_once_and_the_largest_ids_stay_apart():

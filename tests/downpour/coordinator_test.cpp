@@ -17,13 +17,18 @@ class QueueTest : public testing::Test {
  protected:
   void start(QueueOptions options) {
     queue.emplace(options);
+    receipts = {};
     finish(take(kAda));
   }
   Lease take(Holder holder) { return queue->take(holder, now); }
   // Ten rows in a hundred steps.
   void finish(const Lease& lease, double loss = 0.5) {
     Report report = {.quality = {.rows = 5, .auc = 0.7, .logloss = loss}};
-    if (lease.kind == Kind::kTrain) report.tally = {.steps = 100, .rows = 10, .bad_rows = 1};
+    if (lease.kind == Kind::kTrain) {
+      report.tally = {.steps = 100, .rows = 10, .bad_rows = 1};
+      receipts.add(lease.pass, lease.number);
+    }
+    report.saved = receipts;
     queue->finish(lease, report, now);
   }
   void wait(int seconds) { now += std::chrono::seconds(seconds); }
@@ -31,6 +36,7 @@ class QueueTest : public testing::Test {
 
   Clock::time_point now = Clock::time_point() + std::chrono::hours(1);
   std::optional<Coordinator> queue;
+  Receipts receipts;  // the servers'
 };
 
 TEST_F(QueueTest, OneWorkerSetsUpAndAnotherTakesOverIfItFallsSilent) {
@@ -104,10 +110,8 @@ TEST_F(QueueTest, StopsWhenValidationDoesAndKeepsTheBestPass) {
   for (const double loss : {0.6, 0.5, 0.55, 0.56}) {
     ASSERT_EQ(standing().phase, Phase::kTrain);
     const int64_t stage = queue->stage();
-    finish(take(kAda));
-    finish(take(kAda));
+    while (take(kAda).kind != Kind::kClose) finish(take(kAda));
     const Lease closing = take(kAda);
-    ASSERT_EQ(closing.kind, Kind::kClose);
     EXPECT_EQ(take(kBen).kind, Kind::kNone);
     finish(closing, loss);
     EXPECT_EQ(standing().last.keep, loss < closing.bar);
@@ -128,10 +132,84 @@ TEST_F(QueueTest, APassIsNotClosedWhileACheckpointIsBeingCopied) {
   finish(take(kBen));
   EXPECT_EQ(take(kBen).kind, Kind::kNone);
   finish(copying);
+  finish(take(kBen));
   EXPECT_EQ(take(kBen).kind, Kind::kClose);
 }
 
-TEST_F(QueueTest, EveryWindowCountsOnceWhateverBefallsWorkersAndTheServer) {
+TEST_F(QueueTest, AJobThatIsStoppedAndRestoredAnywhereEndsAsAnUnbrokenOneDoes) {
+  Allocator allocator;
+  for (uint64_t seed = 0; seed < 200; ++seed) {
+    Random random(seed);
+    const QueueOptions options = {.windows = static_cast<int64_t>(1 + random.below(8)),
+                                  .validated = true};
+    std::vector losses = {0.7};
+    while (losses.size() < EarlyStopping::kMostPasses) {
+      losses.push_back(losses.back() * (random.below(4) == 0 ? 1.02 : 0.99));
+    }
+    const auto run = [&](uint64_t stops_in_100) {
+      start(options);
+      while (standing().phase != Phase::kFinished) {
+        const Lease lease = take(kAda);
+        finish(lease, losses.at(lease.pass));
+        if (random.below(100) >= stops_in_100) continue;
+        const NamedTensors saved = queue->ledger().save(allocator);
+        queue.emplace(options);
+        // Either the first server restarts, or the job moves to others.
+        random.below(2) == 0 ? queue->restore(saved)
+                             : queue->finish(take(kAda), {.start = saved}, now);
+      }
+      return std::tuple(standing().pass, standing().kept.progress.pass, standing().total.rows);
+    };
+    EXPECT_EQ(run(0), run(30)) << seed;
+  }
+}
+
+TEST_F(QueueTest, AWindowThatAServerHasLostIsTrainedAgainAndItsRowsCountOnce) {
+  start({.windows = 3});
+  finish(take(kAda));
+  const Receipts checkpoint = receipts;
+  finish(take(kAda));
+  receipts = checkpoint;
+  finish(take(kAda));
+  for (const Kind kind : {Kind::kAudit, Kind::kTrain, Kind::kAudit, Kind::kClose}) {
+    const Lease lease = take(kAda);
+    EXPECT_EQ(lease.kind, kind);
+    EXPECT_EQ(lease.number, kind == Kind::kTrain ? 1 : 0);
+    finish(lease);
+  }
+  EXPECT_EQ(standing().windows_retrained, 1);
+  EXPECT_EQ(standing().total.rows, 30);
+}
+
+TEST_F(QueueTest, AFirstServerThatWentBackLearnsFromItsWorkersHowFar) {
+  Allocator allocator;
+  start({.windows = 5});
+  finish(take(kAda));
+  const NamedTensors saved = queue->ledger().save(allocator);
+  finish(take(kAda));
+  finish(take(kAda));
+  const int64_t told = standing().windows_trained;
+  queue->restore(saved);
+  for (const int64_t heard : {told - 1, told, told}) queue->catch_up(heard);
+  EXPECT_EQ(standing().windows_retrained, 2);
+}
+
+TEST_F(QueueTest, TakesALedgerFromBeforeAuditsAtItsWord) {
+  Allocator allocator;
+  start({.windows = 2});
+  finish(take(kAda));
+  NamedTensors saved = queue->ledger().save(allocator);
+  saved.erase("queue/lost");
+  saved.erase("queue/unsaved");
+  saved["queue/figures"] = Tensor::of(allocator, saved["queue/figures"].host<double>().first(24));
+  queue->restore(saved);
+  receipts = {};
+  while (standing().phase != Phase::kFinished) finish(take(kAda));
+  EXPECT_EQ(standing().total.rows, 20);
+  EXPECT_EQ(standing().windows_retrained, 0);
+}
+
+TEST_F(QueueTest, EveryWindowIsSavedAndCountsOnceWhateverBefallsWorkersAndServers) {
   Allocator allocator;
   for (uint64_t seed = 0; seed < 200; ++seed) {
     Random random(seed);
@@ -141,14 +219,19 @@ TEST_F(QueueTest, EveryWindowCountsOnceWhateverBefallsWorkersAndTheServer) {
                                   .checkpoint_every = static_cast<int64_t>(500 * random.below(2))};
     start(options);
     NamedTensors saved = queue->ledger().save(allocator);
+    Receipts durable;
     std::array<Lease, 4> held;
     for (int turn = 0; standing().phase != Phase::kFinished; ++turn) {
       ASSERT_LT(turn, 100'000) << seed;
       const uint64_t worker = random.below(held.size());
       const uint64_t event = random.below(100);
       if (event < 40) {
-        held[worker] = take({worker + 1});
+        const Lease& lease = held[worker] = take({worker + 1});
+        for (int64_t window = 0; lease.kind == Kind::kClose && window < options.windows; ++window) {
+          ASSERT_TRUE(durable.covers(lease.pass, window)) << seed;
+        }
       } else if (event < 80) {
+        if (held[worker].kind == Kind::kAudit) durable = receipts;
         finish(held[worker]);
       } else if (event < 85) {
         queue->renew({worker + 1}, held[worker], now);
@@ -156,7 +239,10 @@ TEST_F(QueueTest, EveryWindowCountsOnceWhateverBefallsWorkersAndTheServer) {
         wait(7);
       } else if (event < 92) {
         queue->release(worker + 1);
+      } else if (event < 93) {
+        receipts = durable;
       } else if (event < 99) {
+        durable = receipts;
         saved = queue->ledger().save(allocator);
       } else {
         queue.emplace(options).restore(saved);

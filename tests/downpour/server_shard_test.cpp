@@ -53,6 +53,23 @@ TEST_F(ShardTest, APushThatIsSentAgainIsAppliedOnceEvenAfterARestart) {
   EXPECT_EQ(found, expected);
 }
 
+TEST_F(ShardTest, GivesNoReceiptForAWindowWithAGapHoweverOftenItRestarts) {
+  push_rows(shard, {7, 1});
+  EXPECT_TRUE(shard.confirm({7, 1}, 0, 0));
+  EXPECT_FALSE(shard.confirm({7, 2}, 1, 1));
+  push_rows(shard, {7, 3});
+  push_rows(shard, {7, 4});
+
+  const ServerShard::State state = ServerShard::Pause(shard).state();
+  ServerShard restarted = make();
+  restarted.restore(state.dense, state.rest);
+  EXPECT_FALSE(restarted.confirm({7, 3}, 1, 1));
+  EXPECT_TRUE(restarted.confirm({7, 4}, 3, 2));
+  EXPECT_TRUE(restarted.confirm({8, 0}, 0, 3));  // all its rows were bad
+  EXPECT_THAT(restarted.receipts().windows.words, testing::ElementsAre(0b1101));
+  EXPECT_THROW(restarted.confirm({7, 4}, 3, kMostWindows), InputError);
+}
+
 TEST_F(ShardTest, DropsPushesOfAClosedPass) {
   shard.close_pass(0);
   push_rows(shard, {1, 1, 0});

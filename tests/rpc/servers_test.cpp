@@ -142,12 +142,50 @@ TEST_F(ServersTest, CallsWaitForAServerThatRestartsFromItsCheckpoint) {
   served.cluster.crash(1);
 
   // As if the answers to the last push had been lost.
-  served.sender.sequence = 0;
+  served.sender.sequences.clear();
   auto again = std::async(std::launch::async, [&] { push(served, seen, 0); });
   EXPECT_TRUE(is_waiting(again));
   served.cluster.start(1);
   again.get();
   EXPECT_EQ(look_up(served, seen.keys), saved);
+}
+
+TEST_F(ServersTest, ACheckpointShowsAsDoneOnlyTheWindowsThatEveryServerHas) {
+  Cluster cluster(2, allocator, pool);
+  RemoteQueue queue(cluster.servers(), {}, {.windows = 4}, false);
+  const DenseLayout layout(some, 2, kTinyPiece);
+  RemoteStore store = cluster.store(&layout);
+  const Lease set_up = queue.take(0);
+  store.create({}, {}, {});
+  store.save();
+  queue.finish(set_up, {});
+
+  Sender sender;
+  RemoteTable rows(cluster.servers(), sender, TableOptions().width(), RemoteTable::Steps::kServers);
+  const auto train_window = [&](const std::function<void()>& half_way) {
+    const Lease lease = queue.take(0);
+    const Sender::Sequences before = sender.sequences;
+    push(rows, {key_range(0, 50)}, 0);
+    half_way();
+    push(rows, {key_range(0, 50)}, 0);
+    cluster.servers().confirm(sender, before, lease.number);
+    queue.finish(lease, {});
+  };
+  train_window([&] {
+    cluster.stop(1);
+    cluster.start(1);
+  });
+  train_window([&] { store.save(); });
+  train_window([&] {
+    cluster.crash(1);
+    cluster.start(1);
+  });
+  train_window([] {});
+
+  using enum Ledger::Window;
+  Ledger copied = Ledger::restore(store.fetch_checkpoint().state);
+  copied.fit_windows(4);
+  EXPECT_THAT(copied.windows, testing::ElementsAre(kSaved, kLost, kLost, kSaved));
 }
 
 TEST_F(ServersTest, AServerThatIsGoneOrHasLostItsFolderIsNamed) {

@@ -9,8 +9,7 @@ namespace {
 
 using Kind = Lease::Kind;
 using Phase = Standing::Phase;
-
-constexpr int64_t kMostWindows = int64_t{1} << 24;
+using Window = Ledger::Window;
 
 QueueOptions checked(const QueueOptions& options) {
   if (options.windows < 1 || options.windows > kMostWindows || options.passes.value_or(1) < 1 ||
@@ -25,9 +24,9 @@ QueueOptions checked(const QueueOptions& options) {
 }  // namespace
 
 Coordinator::Coordinator(const QueueOptions& options, int64_t attempts)
-    : options_(checked(options)),
-      ledger_(Ledger::restore({}, options.windows)),
-      attempt_(attempts) {}
+    : options_(checked(options)), attempt_(attempts) {
+  restore({});
+}
 
 Lease Coordinator::take(Holder holder, Clock::time_point now) {
   pass_time(now);
@@ -46,10 +45,12 @@ Lease Coordinator::take(Holder holder, Clock::time_point now) {
       const std::optional<Work> work = choose_in_pass(now);
       return work ? grant(*work, holder, now) : Lease();
     }
-    case Phase::kClose:
+    case Phase::kClose: {
+      const Work work = {closing_work(), 0};
       // Keeping a model would change what a checkpoint is being copied from.
-      if (is_held({Kind::kClose, 0}, now) || is_held({Kind::kCheckpoint, 0}, now)) return {};
-      return grant({Kind::kClose, 0}, holder, now);
+      if (is_held(work, now) || is_held({Kind::kCheckpoint, 0}, now)) return {};
+      return grant(work, holder, now);
+    }
     case Phase::kFinished:
       break;
   }
@@ -70,7 +71,7 @@ std::optional<Coordinator::Work> Coordinator::choose_in_pass(Clock::time_point n
     return std::nullopt;
   for (; next_window_ < options_.windows; ++next_window_) {
     const Work work = {Kind::kTrain, next_window_};
-    if (!ledger_.done[next_window_] && !holds_.contains(work)) return work;
+    if (needs_training(next_window_) && !holds_.contains(work)) return work;
   }
   for (const auto& [work, hold] : holds_) {
     if (work.first != Kind::kTrain || hold.expires > now) continue;
@@ -78,6 +79,14 @@ std::optional<Coordinator::Work> Coordinator::choose_in_pass(Clock::time_point n
     return work;
   }
   return std::nullopt;
+}
+
+bool Coordinator::needs_training(int64_t window) const {
+  return ledger_.windows[window] == Window::kFresh || ledger_.windows[window] == Window::kLost;
+}
+
+Kind Coordinator::closing_work() const {
+  return std::ranges::contains(ledger_.windows, Window::kTrained) ? Kind::kAudit : Kind::kClose;
 }
 
 Lease Coordinator::grant(Work work, Holder holder, Clock::time_point now) {
@@ -99,11 +108,11 @@ bool Coordinator::is_wanted(const Lease& lease) const {
   if (lease.pass != standing.pass) return false;
   if (lease.kind == Kind::kTrain) {
     return standing.phase == Phase::kTrain && lease.number >= 0 &&
-           lease.number < options_.windows && !ledger_.done[lease.number];
+           lease.number < options_.windows && needs_training(lease.number);
   }
   if (lease.number != 0) return false;
-  if (lease.kind == Kind::kClose) return standing.phase == Phase::kClose;
-  return lease.kind == Kind::kCheckpoint && holds_.contains({lease.kind, 0});
+  if (lease.kind == Kind::kCheckpoint) return holds_.contains({lease.kind, 0});
+  return standing.phase == Phase::kClose && lease.kind == closing_work();
 }
 
 // This is also how a server that has restarted learns who holds what.
@@ -120,29 +129,42 @@ void Coordinator::finish(const Lease& lease, const Report& report, Clock::time_p
   if (!is_wanted(lease)) return;
   if (lease.kind == Kind::kSetUp) {
     restore(report.start);
-    return begin_pass();
+    return take_stock();
   }
   holds_.erase({lease.kind, lease.number});
-  if (lease.kind == Kind::kCheckpoint) {
+  if (lease.kind == Kind::kTrain) {
+    count_window(lease.number, report);
+  } else if (lease.kind == Kind::kAudit) {
+    ledger_.audit(report.saved);
+    take_stock();
+  } else if (lease.kind == Kind::kClose) {
+    end_pass(report);
+  } else {
     checkpoint_step_ = ledger_.standing.total.steps;
-    return;
   }
-  Tally tally = report.tally;
-  if (lease.pass > 0) tally.bad_rows = 0;
+}
+
+void Coordinator::count(Tally tally) {
+  if (ledger_.standing.pass > 0) tally.bad_rows = 0;
   ledger_.standing.total += tally;
-  lease.kind == Kind::kTrain ? count_window(lease.number, report) : end_pass(report);
 }
 
 void Coordinator::count_window(int64_t window, const Report& report) {
   Standing& standing = ledger_.standing;
-  if (!options_.validated && standing.pass == 0) ledger_.first_pass.merge(report.scored);
-  ledger_.done[window] = true;
+  ++standing.windows_trained;
+  if (std::exchange(ledger_.windows[window], Window::kTrained) == Window::kLost) {
+    ++standing.windows_retrained;
+  } else {
+    count(report.tally);
+    if (!options_.validated && standing.pass == 0) ledger_.first_pass.merge(report.scored);
+  }
   standing.share = static_cast<double>(++windows_done_) / static_cast<double>(options_.windows);
   if (windows_done_ == options_.windows) standing.phase = Phase::kClose;
 }
 
 void Coordinator::end_pass(const Report& report) {
   Standing& standing = ledger_.standing;
+  count(report.tally);
   Referee judge = referee();
   PassResult& result = standing.last = {.progress = standing.progress(), .quality = report.quality};
   if (!options_.validated) result.quality = std::exchange(ledger_.first_pass, {}).quality();
@@ -151,18 +173,31 @@ void Coordinator::end_pass(const Report& report) {
   ledger_.stopping = judge.stopping;
 
   ++standing.pass;
-  standing.share = standing.total.loss = standing.total.weight = 0;
-  ledger_.done.assign(ledger_.done.size(), false);
-  begin_pass();
+  standing.total.loss = standing.total.weight = 0;
+  ledger_.windows.assign(options_.windows, Window::kFresh);
+  holds_.clear();
+  take_stock();
+  // Only here: within a pass, the steps have run ahead of the validation that would justify them.
+  if (judge.finished(standing.pass, standing.total.steps)) standing.phase = Phase::kFinished;
 }
 
-void Coordinator::begin_pass() {
+// Finds what is left of the pass.
+void Coordinator::take_stock() {
   Standing& standing = ledger_.standing;
-  holds_.clear();
+  if (standing.phase == Phase::kFinished) return;
   next_window_ = 0;
-  windows_done_ = std::ranges::count(ledger_.done, true);
+  windows_done_ = std::ranges::count(ledger_.windows, Window::kTrained) +
+                  std::ranges::count(ledger_.windows, Window::kSaved);
+  standing.share = static_cast<double>(windows_done_) / static_cast<double>(options_.windows);
   standing.phase = windows_done_ < options_.windows ? Phase::kTrain : Phase::kClose;
-  if (referee().finished(standing.pass, standing.total.steps)) standing.phase = Phase::kFinished;
+}
+
+void Coordinator::catch_up(int64_t windows_trained) {
+  Standing& standing = ledger_.standing;
+  const int64_t lost = windows_trained - std::min(windows_trained, standing.windows_trained);
+  if (lost > kMostWindows) throw InputError("{} is not a count of windows.", windows_trained);
+  standing.windows_trained += lost;
+  standing.windows_retrained += lost;
 }
 
 void Coordinator::release(uint64_t worker) {
@@ -176,9 +211,12 @@ int64_t Coordinator::stage() const {
 }
 
 void Coordinator::restore(const NamedTensors& saved) {
-  ledger_ = Ledger::restore(saved, options_.windows);
+  Ledger ledger = Ledger::restore(saved);
+  ledger.fit_windows(options_.windows);
+  ledger_ = std::move(ledger);
+  holds_.clear();
   checkpoint_step_ = ledger_.standing.total.steps;
-  if (ledger_.standing.phase != Phase::kSetUp) begin_pass();
+  if (ledger_.standing.phase != Phase::kSetUp) take_stock();
 }
 
 // A longer gap than a lease's is time in which the job had no workers.

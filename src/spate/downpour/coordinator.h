@@ -5,6 +5,9 @@
 // no one worker. A lease that is not renewed expires, but goes to another only when there is no
 // fresh work, and counts for whoever finishes it first. So a short silence mostly costs nothing.
 //
+// A pass closes only after an audit has found all its windows in every server's checkpoint. The
+// others are leased again. So it need not know which server restarted, or when.
+//
 // Not thread-safe. It reads no clock. Every call may be repeated, as when its answer was lost.
 
 #pragma once
@@ -29,6 +32,9 @@ class Coordinator {
   void finish(const Lease& lease, const Report& report, Clock::time_point now);
   // Its leases expire at once.
   void release(uint64_t worker);
+  // Takes the most `windows_trained` that a worker has been told of. Any beyond the ledger's were
+  // lost with this server, and are fresh again.
+  void catch_up(int64_t windows_trained);
 
   const QueueOptions& options() const { return options_; }
   const Ledger& ledger() const { return ledger_; }
@@ -52,7 +58,10 @@ class Coordinator {
   bool is_held(Work work, Clock::time_point now) const;
   bool is_wanted(const Lease& lease) const;
   std::optional<Work> choose_in_pass(Clock::time_point now);
-  void begin_pass();
+  bool needs_training(int64_t window) const;
+  Lease::Kind closing_work() const;
+  void take_stock();
+  void count(Tally tally);
   void count_window(int64_t window, const Report& report);
   void end_pass(const Report& report);
   Referee referee() const { return {options_.passes, options_.validated, ledger_.stopping}; }
@@ -62,7 +71,7 @@ class Coordinator {
   std::map<Work, Hold> holds_;
   int64_t attempt_;
   int64_t windows_done_ = 0;
-  int64_t next_window_ = 0;  // all before it are done or held
+  int64_t next_window_ = 0;  // none before it needs training and is free
   int64_t checkpoint_step_ = 0;
   std::optional<Clock::time_point> last_call_;
 };

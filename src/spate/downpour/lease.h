@@ -28,6 +28,7 @@ struct Lease {
     kTrain,       // on window `number`
     kCheckpoint,  // copy the servers' checkpoints to the model's folder
     kClose,       // validate, and have the servers keep the model if it clears `bar`
+    kAudit,       // before the close: have the servers save, and bring their receipts
   };
 
   Kind kind = Kind::kNone;
@@ -49,6 +50,7 @@ struct Holder {
 struct Report {
   Tally tally;
   Metrics scored;      // of a first pass's window, if the job has no validation
+  Receipts saved;      // of an audit: what every server has
   Quality quality;     // of a validation
   NamedTensors start;  // of a set-up: what Ledger::restore() takes
 };

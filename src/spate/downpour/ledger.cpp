@@ -24,9 +24,10 @@ void for_each_figure(Self& ledger, const Visit& visit) {
   for (auto* pass : {&standing.last, &standing.kept}) {
     each(pass->keep, pass->progress.pass, pass->progress.rows, pass->progress.loss);
   }
+  each(standing.windows_trained, standing.windows_retrained);
 }
 
-constexpr int kWordBits = 64;
+constexpr size_t kFewestFigures = 24;  // the rest are 0 in a ledger from before they were added
 constexpr double kLargestCount = 0x1p53;
 
 [[noreturn]] void refuse_ledger() {
@@ -35,6 +36,11 @@ constexpr double kLargestCount = 0x1p53;
 
 std::span<const double> doubles_in(const NamedTensors& saved, std::string_view name) {
   return saved_tensor(saved, name, DType::kFloat64).host<double>();
+}
+
+WindowSet windows_in(const NamedTensors& saved, std::string_view name) {
+  const auto words = saved_tensor(saved, name, DType::kUint64).host<uint64_t>();
+  return {{words.begin(), words.end()}};
 }
 
 Ledger figures_in(const NamedTensors& saved) {
@@ -47,8 +53,9 @@ Ledger figures_in(const NamedTensors& saved) {
   if (!saved.contains("queue/figures")) return ledger;
 
   std::span figures = doubles_in(saved, "queue/figures");
+  if (figures.size() < kFewestFigures) refuse_ledger();
   for_each_figure(ledger, [&]<class T>(T& figure) {
-    if (figures.empty()) refuse_ledger();
+    if (figures.empty()) return;
     const double value = std::exchange(figures, figures.subspan(1)).front();
     if constexpr (std::is_same_v<T, double>) {
       figure = value;
@@ -79,33 +86,57 @@ Tally& Tally::operator+=(const Tally& other) {
   return *this;
 }
 
+void Ledger::audit(const Receipts& saved) {
+  for (const auto [index, window] : std::views::enumerate(windows)) {
+    if (window != Window::kTrained) continue;
+    window = saved.covers(standing.pass, index) ? Window::kSaved : Window::kLost;
+  }
+}
+
 NamedTensors Ledger::save(Allocator& allocator) const {
   std::vector<double> figures;
   for_each_figure(*this, [&](auto figure) { figures.push_back(static_cast<double>(figure)); });
-  std::vector<uint64_t> words(divide_up(done.size(), kWordBits));
-  for (size_t i = 0; i < done.size(); ++i)
-    words[i / kWordBits] |= uint64_t{done[i]} << i % kWordBits;
+  const auto those = [&](auto... states) {
+    WindowSet set = {std::vector<uint64_t>(divide_up(windows.size(), WindowSet::kWordBits))};
+    for (const auto [index, window] : std::views::enumerate(windows)) {
+      if (((window == states) || ...)) set.insert(index);
+    }
+    return Tensor::of(allocator, set.words);
+  };
   return {{kSteps, Tensor::of(allocator, std::array{standing.total.steps})},
           {"queue/figures", Tensor::of(allocator, figures)},
           {"queue/last", Tensor::of(allocator, standing.last.quality.save())},
           {"queue/kept", Tensor::of(allocator, standing.kept.quality.save())},
-          {"queue/done", Tensor::of(allocator, words)},
+          {"queue/done", those(Window::kTrained, Window::kSaved)},
+          {"queue/unsaved", those(Window::kTrained)},
+          {"queue/lost", those(Window::kLost)},
           {"queue/first_pass", Tensor::of(allocator, first_pass.save())}};
 }
 
 Standing Ledger::standing_in(const NamedTensors& saved) { return figures_in(saved).standing; }
 
-Ledger Ledger::restore(const NamedTensors& saved, int64_t windows) {
+Ledger Ledger::restore(const NamedTensors& saved) {
   Ledger ledger = figures_in(saved);
-  ledger.done.resize(windows);
   if (!saved.contains("queue/figures")) return ledger;
-  const Shape shape = {divide_up(windows, kWordBits)};
-  const auto words = saved_tensor(saved, "queue/done", DType::kUint64, shape).host<uint64_t>();
-  for (int64_t i = 0; i < windows; ++i) {
-    ledger.done[i] = (words[i / kWordBits] >> i % kWordBits & 1) != 0;
+  const WindowSet done = windows_in(saved, "queue/done");
+  // A ledger from before there were audits has only the one set, and is taken at its word.
+  const bool audited = saved.contains("queue/lost");
+  const WindowSet lost = audited ? windows_in(saved, "queue/lost") : WindowSet();
+  const WindowSet unsaved = audited ? windows_in(saved, "queue/unsaved") : WindowSet();
+  ledger.windows.resize(done.words.size() * WindowSet::kWordBits);
+  for (const auto [index, window] : std::views::enumerate(ledger.windows)) {
+    if (done.contains(index)) window = unsaved.contains(index) ? Window::kTrained : Window::kSaved;
+    if (lost.contains(index)) window = Window::kLost;
   }
   ledger.first_pass = Metrics::restore(doubles_in(saved, "queue/first_pass"));
   return ledger;
+}
+
+void Ledger::fit_windows(int64_t count) {
+  if (!windows.empty() && std::ssize(windows) != round_up(count, WindowSet::kWordBits)) {
+    refuse_ledger();
+  }
+  windows.resize(count);
 }
 
 }  // namespace spate

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "spate/downpour/receipts.h"
 #include "spate/train/trainer.h"
 
 namespace spate {
@@ -51,6 +52,8 @@ struct Standing {
   // the bad rows those of the first pass, and the loss and its weight those of this pass.
   Tally total;
   int64_t leased_again = 0;
+  int64_t windows_trained = 0;    // over all passes, and as often as each was finished
+  int64_t windows_retrained = 0;  // those of them that made up for what a server had lost
   double seconds = 0;
   PassResult last;  // if a pass has ended
   PassResult kept;  // if its `keep` is true
@@ -65,16 +68,28 @@ struct Ledger {
   static constexpr const char* kSteps = "trainer/steps";
   static constexpr std::string_view kPrefix = "queue/";
 
+  enum class Window : uint8_t {
+    kFresh,
+    kTrained,  // and counted, but a server may yet lose some of its updates
+    kSaved,    // by every server
+    kLost,     // counted, and to be trained again
+  };
+
   Standing standing;
   EarlyStopping stopping;
-  std::vector<bool> done;  // of this pass's windows
-  Metrics first_pass;      // its rows, each scored before it was trained on
+  std::vector<Window> windows;  // of this pass
+  Metrics first_pass;           // its rows, each scored before it was trained on
+
+  // Takes what all servers have saved, and finds each trained window saved or lost.
+  void audit(const Receipts& saved);
 
   NamedTensors save(Allocator& allocator) const;
-  // Takes what there is: all of a ledger, the steps alone, or nothing. Throws InputError if it is
-  // not what a job of that many windows saves.
-  static Ledger restore(const NamedTensors& saved, int64_t windows);
+  // Takes what there is: all of a ledger, the steps alone, or nothing. Fresh windows fill up the
+  // last word of a WindowSet. Throws InputError for what no job saves.
+  static Ledger restore(const NamedTensors& saved);
   static Standing standing_in(const NamedTensors& saved);
+  // After restore(). Throws InputError if it was saved with another number of them.
+  void fit_windows(int64_t count);
 };
 
 }  // namespace spate

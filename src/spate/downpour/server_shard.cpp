@@ -156,7 +156,10 @@ bool ServerShard::is_new(const Stamp& stamp) const {
 }
 
 void ServerShard::record(const Stamp& stamp) {
-  senders_[stamp.sender] = {stamp.sequence, ++changes_};
+  Sender& from = senders_[stamp.sender];
+  if (stamp.sequence != from.sequence + 1) from.whole_since = stamp.sequence - 1;
+  from.sequence = stamp.sequence;
+  from.change = ++changes_;
   latest_pass_ = std::max(latest_pass_, stamp.pass);
   sealed_ = true;
   if (senders_.size() <= kMostSenders) return;
@@ -203,6 +206,22 @@ int64_t ServerShard::push_dense(const Stamp& stamp, int table, std::span<const f
   dense.optimizer.ready(kValues, gradient);
   dense.optimizer.finish();
   return before;
+}
+
+bool ServerShard::confirm(const Stamp& last, uint64_t since, std::optional<int64_t> window) {
+  if (last.pass < 0 || window.value_or(0) < 0 || window >= kMostWindows) {
+    throw InputError("there is no such pass or window.");
+  }
+  const std::scoped_lock lock(mutex_);
+  const auto sender = senders_.find(last.sender);
+  const bool whole =
+      last.sequence == since || (sender != senders_.end() && sender->second.whole_since <= since &&
+                                 sender->second.sequence >= last.sequence);
+  if (whole && window) {
+    receipts_.add(last.pass, *window);
+    ++changes_;
+  }
+  return whole;
 }
 
 void ServerShard::close_pass(int64_t pass) {
@@ -273,7 +292,7 @@ ServerShard::Pause::~Pause() {
 ServerShard::State ServerShard::Pause::state() const {
   const ServerShard& s = shard_;
   const std::scoped_lock lock(s.mutex_, s.dense_mutex_);
-  State state = {.changes = s.changes_};
+  State state = {.changes = s.changes_, .receipts = s.receipts_};
   for (int table = 0; const DenseTable& dense : s.dense_) {
     state.dense[dense_name(table, kValues)] = dense.weights.save().at(kValues);
     for (const auto& [name, tensor] : dense.optimizer.save()) {
@@ -282,9 +301,16 @@ ServerShard::State ServerShard::Pause::state() const {
     ++table;
   }
   std::vector<uint64_t> senders;
-  for (const auto& [id, sender] : s.senders_) senders.insert(senders.end(), {id, sender.sequence});
+  std::vector<uint64_t> whole_since;
+  for (const auto& [id, sender] : s.senders_) {
+    senders.insert(senders.end(), {id, sender.sequence});
+    whole_since.push_back(sender.whole_since);
+  }
   Allocator& allocator = s.compute_.allocator;
   state.rest["server/senders"] = Tensor::of(allocator, senders);
+  state.rest["server/whole_since"] = Tensor::of(allocator, whole_since);
+  state.rest["server/receipts"] = Tensor::of(allocator, s.receipts_.windows.words);
+  state.rest["server/receipts_pass"] = Tensor::of(allocator, std::array{s.receipts_.pass});
   state.rest["server/counts"] =
       Tensor::of(allocator, std::array{s.changes_, s.steps_, s.open_from_, s.latest_pass_});
   return state;
@@ -310,6 +336,20 @@ void ServerShard::restore(const NamedTensors& dense, const NamedTensors& rest) {
   const auto counts = saved_tensor(rest, "server/counts", DType::kInt64, Shape{4}).host<int64_t>();
   std::tie(changes_, steps_, open_from_, latest_pass_) =
       std::tie(counts[0], counts[1], counts[2], counts[3]);
+
+  if (!rest.contains("server/receipts")) {  // it is from before there were any
+    receipts_ = {.pass = open_from_};
+    return;
+  }
+  const auto whole_since =
+      saved_tensor(rest, "server/whole_since", DType::kUint64).host<uint64_t>();
+  for (auto [sender, since] : std::views::zip(senders_ | std::views::values, whole_since)) {
+    sender.whole_since = since;
+  }
+  const auto words = saved_tensor(rest, "server/receipts", DType::kUint64).host<uint64_t>();
+  receipts_ = {
+      saved_tensor(rest, "server/receipts_pass", DType::kInt64, Shape{1}).host<int64_t>()[0],
+      {{words.begin(), words.end()}}};
 }
 
 int64_t ServerShard::changes() const {
@@ -325,6 +365,11 @@ std::optional<int64_t> ServerShard::latest_pass() const {
 int64_t ServerShard::steps() const {
   const std::scoped_lock lock(mutex_);
   return steps_;
+}
+
+Receipts ServerShard::receipts() const {
+  const std::scoped_lock lock(mutex_);
+  return receipts_;
 }
 
 }  // namespace spate

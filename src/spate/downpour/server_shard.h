@@ -13,6 +13,7 @@
 #include <optional>
 
 #include "spate/downpour/dense_layout.h"
+#include "spate/downpour/receipts.h"
 #include "spate/embedding/table.h"
 #include "spate/nn/optimizer.h"
 
@@ -29,8 +30,8 @@ struct ShardOptions {
   DenseCut dense;  // of this server's tables alone
 };
 
-// Tells one push from all others. A sender numbers its pushes upwards, and sends the next only when
-// this one has been answered.
+// Tells one push from all others. A sender numbers its pushes to each server from 1, and sends the
+// next only when this one has been answered. So a gap is of pushes that a restart has lost.
 struct Stamp {
   uint64_t sender = 0;
   uint64_t sequence = 0;
@@ -49,6 +50,7 @@ class ServerShard {
     NamedTensors dense;
     NamedTensors rest;
     int64_t changes = 0;
+    Receipts receipts;  // also in `rest`
   };
 
   // Keeps pushes and loads waiting, so that the state and the table are saved as of one moment.
@@ -87,6 +89,9 @@ class ServerShard {
                std::optional<int64_t> step, bool ends_step);
   // Returns how many updates the table had had before.
   int64_t push_dense(const Stamp& stamp, int table, std::span<const float> gradients);
+  // Whether it has all of a sender's pushes after number `since`, up to `last`. If so, and they are
+  // those of a window, it adds that to its receipts.
+  bool confirm(const Stamp& last, uint64_t since, std::optional<int64_t> window);
   void close_pass(int64_t pass);
 
   // The first weights, until it is sealed or pushed to. Of a dense table's tensors, any may be
@@ -106,6 +111,7 @@ class ServerShard {
   // The latest pass that has been pushed to.
   std::optional<int64_t> latest_pass() const;
   int64_t steps() const;
+  Receipts receipts() const;
 
  private:
   struct DenseTable {
@@ -119,7 +125,8 @@ class ServerShard {
 
   struct Sender {
     uint64_t sequence = 0;
-    int64_t change = 0;  // its last
+    uint64_t whole_since = 0;  // it has every push after this one
+    int64_t change = 0;        // its last
   };
 
   std::unique_lock<std::mutex> wait_for_turn();
@@ -145,6 +152,7 @@ class ServerShard {
   int64_t steps_ = 0;
   int64_t open_from_ = 0;  // the first pass that is not closed
   int64_t latest_pass_ = -1;
+  Receipts receipts_;
 
   mutable std::mutex dense_mutex_;  // taken second
   std::deque<DenseTable> dense_;

@@ -67,7 +67,9 @@ void to_json(Json& json, const TrainResult& result) {
                {"peak_rss_bytes", result.peak_rss_bytes},
                {"peak_bytes", result.peak_bytes},
                {"reserved_bytes", result.reserved_bytes}});
-  if (result.servers > 0) json["servers"] = result.servers;
+  if (result.servers > 0) {
+    json.update({{"servers", result.servers}, {"windows_retrained", result.windows_retrained}});
+  }
   if (const auto& async = result.async) {
     json.update({{"mean_staleness", async->mean_staleness},
                  {"max_staleness", async->max_staleness},
@@ -91,6 +93,7 @@ void from_json(const Json& json, TrainResult& result) {
             .dense_bytes_sent = json.value("dense_bytes_sent", int64_t{0}),
             .sparse_bytes_sent = json.value("sparse_bytes_sent", int64_t{0}),
             .servers = json.value("servers", 0),
+            .windows_retrained = json.value("windows_retrained", int64_t{0}),
             .input_wait_share = json.at("input_wait_share"),
             .rank_wait_share = json.value("rank_wait_share", 0.0),
             .peak_rss_bytes = json.at("peak_rss_bytes"),

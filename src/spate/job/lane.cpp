@@ -26,6 +26,7 @@ Lane::Lane(int thread, Setup& setup, Servers& servers, const DenseLayout& layout
            DensePuller& puller, const std::stop_token& stop)
     : s_(setup),
       thread_(thread),
+      servers_(servers),
       layout_(layout),
       puller_(puller),
       table_(servers, sender_, table_to_score(setup.plan->options).width(),
@@ -59,6 +60,7 @@ std::optional<Report> Lane::train(const Lease& window, const std::atomic<bool>& 
   };
 
   sender_.pass = window.pass;
+  const Sender::Sequences pushed_before = sender_.sequences;
   const int64_t bytes_before = table_.bytes_moved();
   {
     Feed feed(*this, abandoned);
@@ -70,7 +72,10 @@ std::optional<Report> Lane::train(const Lease& window, const std::atomic<bool>& 
   pushes_.flush();
   tally.staleness = update_.take_staleness();
   tally.sparse_bytes = table_.bytes_moved() - bytes_before;
-  return abandoned ? std::nullopt : std::optional(std::move(report));
+  if (abandoned) return std::nullopt;
+  // A server that lacks some of it takes no receipt, and the pass's audit will find that.
+  servers_.confirm(sender_, pushed_before, window.number);
+  return report;
 }
 
 Report Lane::validate() {

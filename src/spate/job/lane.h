@@ -38,6 +38,7 @@ class Lane {
 
   Setup& s_;
   const int thread_;
+  Servers& servers_;
   const DenseLayout& layout_;
   DensePuller& puller_;
   std::atomic<int64_t> rows_ = 0;

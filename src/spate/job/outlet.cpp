@@ -35,6 +35,7 @@ TrainResult result_of(const Standing& standing, int servers) {
           .dense_bytes_sent = total.dense_bytes,
           .sparse_bytes_sent = total.sparse_bytes,
           .servers = servers,
+          .windows_retrained = standing.windows_retrained,
           .async = TrainResult::Async{total.staleness.mean(), total.staleness.most,
                                       standing.leased_again}};
 }

@@ -48,6 +48,7 @@ struct TrainResult {
   int64_t sparse_bytes_sent = 0;
 
   int servers = 0;
+  int64_t windows_retrained = 0;  // since a server had lost some of their updates
   // Of an asynchronous job. Staleness is the updates that dense weights had between a pull and the
   // push of a gradient from it.
   struct Async {

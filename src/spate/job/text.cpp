@@ -57,6 +57,9 @@ std::string cluster_lines(const TrainResult& result) {
                                       result.ranks, 100 * result.rank_wait_share));
   }
   if (result.servers > 0) text += line("Servers", format_count(result.servers));
+  if (result.windows_retrained > 0) {
+    text += line("Retrained", counted(result.windows_retrained, "window") + " that a server lost");
+  }
   if (const auto& async = result.async) {
     text += line("This worker", counted(async->worker_rows, "row"));
     text +=

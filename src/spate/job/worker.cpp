@@ -165,6 +165,8 @@ class Worker final : Duties {
       report = lanes_[thread].train(lease, abandoned);
     } else if (lease.kind == Kind::kSetUp) {
       report = set_up(lease.number);
+    } else if (lease.kind == Kind::kAudit) {
+      report->saved = store_.save();
     } else if (lease.kind == Kind::kClose) {
       report = close(lease, lanes_[thread]);
     } else {

@@ -25,12 +25,17 @@ using Method = std::unique_ptr<grpc::ClientAsyncResponseReader<Reply>> (Stub::*)
 void silence_grpc();
 grpc::ChannelArguments channel_arguments();
 
-inline v1::Stamp next_stamp(Sender& sender) {
+inline v1::Stamp last_stamp(Sender& sender, int server) {
   v1::Stamp stamp;
   stamp.set_sender(sender.id);
-  stamp.set_sequence(++sender.sequence);
+  stamp.set_sequence(sender.sequences[server]);
   stamp.set_pass(sender.pass);
   return stamp;
+}
+
+inline v1::Stamp next_stamp(Sender& sender, int server) {
+  ++sender.sequences[server];
+  return last_stamp(sender, server);
 }
 
 struct Link {

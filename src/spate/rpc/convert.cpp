@@ -201,6 +201,18 @@ QueueOptions value_of(const v1::JobSpec& spec) {
           .slow_start = spec.slow_start()};
 }
 
+v1::Receipts message_of(const Receipts& receipts) {
+  v1::Receipts message;
+  message.set_pass(receipts.pass);
+  message.set_windows(bytes_of(std::span(receipts.windows.words)));
+  return message;
+}
+
+Receipts value_of(const v1::Receipts& message) {
+  const auto words = values_of<uint64_t>(message.windows());
+  return {message.pass(), {{words.begin(), words.end()}}};
+}
+
 v1::Lease message_of(const Lease& lease, int thread) {
   v1::Lease message;
   message.set_kind(static_cast<v1::Lease::Kind>(lease.kind));
@@ -212,7 +224,7 @@ v1::Lease message_of(const Lease& lease, int thread) {
 }
 
 Lease value_of(const v1::Lease& message) {
-  return {enum_of(message.kind(), Lease::Kind::kClose), message.pass(), message.number(),
+  return {enum_of(message.kind(), Lease::Kind::kAudit), message.pass(), message.number(),
           message.bar()};
 }
 
@@ -221,6 +233,7 @@ v1::FinishRequest message_of(const Report& report) {
   *message.mutable_tally() = message_of(report.tally);
   const std::vector<double> scored = report.scored.save();
   message.set_scored(bytes_of(std::span(scored)));
+  *message.mutable_saved() = message_of(report.saved);
   set_quality(message, report.quality);
   add_tensors(report.start, message.mutable_start());
   return message;
@@ -232,6 +245,7 @@ Report value_of(const v1::FinishRequest& message, Allocator& allocator) {
   constexpr int64_t kMostInALease = int64_t{1} << 40;
   return {.tally = tally_of(message.tally(), kMostInALease),
           .scored = Metrics::restore(scored),
+          .saved = value_of(message.saved()),
           .quality = quality_of(message.quality()),
           .start = value_of(message.start(), allocator)};
 }
@@ -243,6 +257,8 @@ v1::Standing message_of(const Standing& standing) {
   message.set_share(standing.share);
   *message.mutable_total() = message_of(standing.total);
   message.set_leased_again(standing.leased_again);
+  message.set_windows_trained(standing.windows_trained);
+  message.set_windows_retrained(standing.windows_retrained);
   message.set_seconds(standing.seconds);
   *message.mutable_last() = message_of(standing.last);
   *message.mutable_kept() = message_of(standing.kept);
@@ -255,6 +271,8 @@ Standing value_of(const v1::Standing& message) {
           .share = message.share(),
           .total = tally_of(message.total(), INT64_MAX),
           .leased_again = message.leased_again(),
+          .windows_trained = message.windows_trained(),
+          .windows_retrained = message.windows_retrained(),
           .seconds = message.seconds(),
           .last = pass_of(message.last()),
           .kept = pass_of(message.kept())};

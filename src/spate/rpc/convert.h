@@ -49,6 +49,8 @@ ShardOptions value_of(const v1::ShardSpec& spec);
 v1::JobSpec message_of(const QueueOptions& options);
 QueueOptions value_of(const v1::JobSpec& spec);
 
+v1::Receipts message_of(const Receipts& receipts);
+Receipts value_of(const v1::Receipts& message);
 v1::Lease message_of(const Lease& lease, int thread);
 Lease value_of(const v1::Lease& message);
 v1::FinishRequest message_of(const Report& report);

@@ -62,7 +62,7 @@ void Keeper::recover() {
   }
 
   const Tenancy::Record record = tenancy_.record(*tenant);
-  saved_ = {job, shard.changes(), record.changes, record.stage, shard.steps()};
+  saved_ = {job, shard.changes(), record.changes, record.stage, shard.steps(), shard.receipts()};
   notify_(fmt::format("recovered {} as of step {}", counted(shard.table().rows(), "row"),
                       format_count(shard.steps())));
 }
@@ -147,7 +147,7 @@ void Keeper::save_changes(std::optional<int64_t> keep_pass) {
                             description_of(record.job), nullptr);
 
   const std::scoped_lock lock(mutex_);
-  saved_ = {record.job, state.changes, record.changes, record.stage, steps};
+  saved_ = {record.job, state.changes, record.changes, record.stage, steps, state.receipts};
 }
 
 bool Keeper::request_and_wait(std::unique_lock<std::mutex>& lock, FunctionRef<bool()> done) {
@@ -179,6 +179,7 @@ v1::SaveReply Keeper::save(const std::shared_ptr<Tenant>& tenant, const v1::Save
            saved_.record_changes >= record_mark &&
            (!keep || (saved_.job.has_kept_pass() && saved_.job.kept_pass() >= request.keep_pass()));
   }));
+  *reply.mutable_receipts() = message_of(saved_.receipts);
   return reply;
 }
 

@@ -40,6 +40,7 @@ class Keeper {
     int64_t record_changes = -1;
     int64_t stage = 0;
     int64_t steps = 0;
+    Receipts receipts;
 
     bool is_of(const Tenant& tenant) const {
       return job.has_shard() && job.job() == tenant.job && job.attempt() == tenant.attempt;

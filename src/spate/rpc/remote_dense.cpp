@@ -39,7 +39,7 @@ std::vector<int64_t> RemoteDenseSink::push(std::span<const float> all) {
   rpc::Round round(&rpc::Stub::AsyncPushDense);
   for (int table = 0; table < cut_.tables; ++table) {
     v1::PushDenseRequest& request = round.add(table % servers_.count());
-    *request.mutable_stamp() = rpc::next_stamp(sender_);
+    *request.mutable_stamp() = rpc::next_stamp(sender_, table % servers_.count());
     request.set_table(table / servers_.count());
     request.set_gradients(rpc::bytes_of(cut_.table(all, table)));
   }

@@ -12,6 +12,7 @@ RemoteQueue::RemoteQueue(Servers& servers, Terms terms, const QueueOptions& opti
 void RemoteQueue::join() {
   v1::JoinRequest request;
   request.set_replace(replace_);
+  request.set_confirms(true);
   v1::JobSpec& spec = *request.mutable_spec() = rpc::message_of(options_);
   for (const auto& [name, value] : terms_) {
     v1::Term& term = *spec.add_terms();
@@ -26,12 +27,24 @@ void RemoteQueue::join() {
 
 // Answers to different threads may come out of order. A job never goes back to an earlier pass.
 void RemoteQueue::hear(const Standing& standing) {
+  hear_of_windows(standing.windows_trained);
   const std::scoped_lock lock(mutex_);
   if (standing.pass < standing_.pass || standing_.phase == Standing::Phase::kFinished) return;
   if (standing.pass > standing_.pass && standing_.phase != Standing::Phase::kSetUp) {
     ended_.push_back(standing.last);
   }
   if (standing.phase != Standing::Phase::kSetUp) standing_ = standing;
+}
+
+// A first server that has gone back to its checkpoint learns from this how much it has lost.
+void RemoteQueue::hear_of_windows(int64_t trained) {
+  const std::scoped_lock lock(mutex_);
+  windows_trained_ = std::max(windows_trained_, trained);
+}
+
+int64_t RemoteQueue::windows_trained() const {
+  const std::scoped_lock lock(mutex_);
+  return windows_trained_;
 }
 
 Standing RemoteQueue::standing() const {
@@ -47,6 +60,7 @@ std::vector<PassResult> RemoteQueue::take_ended_passes() {
 Lease RemoteQueue::take(int thread) {
   v1::TakeRequest request;
   request.set_thread(thread);
+  request.set_windows_trained(windows_trained());
   try {
     const v1::QueueReply reply =
         servers_.calls().call(0, &rpc::Stub::AsyncTake, std::move(request));
@@ -78,7 +92,10 @@ std::vector<RemoteQueue::Held> RemoteQueue::renew(const std::vector<Held>& lease
 void RemoteQueue::finish(const Lease& lease, const Report& report) {
   v1::FinishRequest request = rpc::message_of(report);
   *request.mutable_lease() = rpc::message_of(lease, 0);
-  servers_.calls().call(0, &rpc::Stub::AsyncFinish, std::move(request));
+  request.set_windows_trained(windows_trained());
+  const auto reply = servers_.calls().call(0, &rpc::Stub::AsyncFinish, std::move(request));
+  // The rest of this standing may be a verdict that has yet to be saved.
+  hear_of_windows(reply.standing().windows_trained());
 }
 
 bool RemoteQueue::leave() {

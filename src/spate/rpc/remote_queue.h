@@ -46,6 +46,8 @@ class RemoteQueue {
   void join();
   bool is_being_set_up() const { return standing().phase == Standing::Phase::kSetUp; }
   void hear(const Standing& standing);
+  void hear_of_windows(int64_t trained);
+  int64_t windows_trained() const;
 
   Servers& servers_;
   const Terms terms_;
@@ -55,6 +57,7 @@ class RemoteQueue {
 
   mutable std::mutex mutex_;
   Standing standing_;
+  int64_t windows_trained_ = 0;
   std::vector<PassResult> ended_;
 };
 

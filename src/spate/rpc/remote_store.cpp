@@ -29,7 +29,8 @@ NamedTensors select_rows(const NamedTensors& tensors, std::span<const uint32_t> 
   return chosen;
 }
 
-void save_on(rpc::Calls& calls, int first, int end, const v1::SaveRequest& request) {
+Receipts save_on(rpc::Calls& calls, int first, int end, const v1::SaveRequest& request) {
+  Receipts of_all = {.pass = INT64_MAX};
   PatienceOptions longer = calls.options().patience;
   longer.seconds *= kSavePatienceFactor;
   std::map<int, std::pair<v1::SaveRequest, Patience>> saving;
@@ -42,9 +43,12 @@ void save_on(rpc::Calls& calls, int first, int end, const v1::SaveRequest& reque
       auto& [again, patience] = saving.at(server);
       again.set_mark(reply.mark());
       patience.failed(calls.name(server), "it is still saving");
-      if (reply.saved()) saving.erase(server);
+      if (!reply.saved()) continue;
+      of_all.intersect(rpc::value_of(reply.receipts()));
+      saving.erase(server);
     }
   }
+  return of_all;
 }
 
 }  // namespace
@@ -125,14 +129,12 @@ void RemoteStore::load_dense(const NamedTensors& weights, const NamedTensors& st
        [&](int /*table*/) { return saved_tensor(state, Optimizer::kSteps, DType::kInt64); });
 }
 
-void RemoteStore::save() { save_on(servers_.calls(), 0, servers_.count(), {}); }
+Receipts RemoteStore::save() { return save_on(servers_.calls(), 0, servers_.count(), {}); }
 
-// Once the first server has saved, no restart can bring the pass back.
 void RemoteStore::close_pass(int64_t pass) {
   v1::SaveRequest request;
   request.set_close_pass(pass);
-  save_on(servers_.calls(), 0, 1, request);
-  save_on(servers_.calls(), 1, servers_.count(), request);
+  save_on(servers_.calls(), 0, servers_.count(), request);
 }
 
 void RemoteStore::keep(int64_t pass) {
@@ -227,11 +229,16 @@ struct RemoteStore::Fetch {
 
 Fetched RemoteStore::fetch_checkpoint() {
   Fetch fetch = {*this, v1::CHECKPOINT};
-  save_on(servers_.calls(), 0, 1, {});
+  Receipts saved = save_on(servers_.calls(), 0, 1, {});
   fetch.list_next();
-  save_on(servers_.calls(), 1, servers_.count(), {});
+  saved.intersect(save_on(servers_.calls(), 1, servers_.count(), {}));
   while (std::ssize(fetch.listings) < servers_.count()) fetch.list_next();
-  return fetch.all();
+  Fetched fetched = fetch.all();
+  if (!fetched.state.contains(Ledger::kSteps)) return fetched;
+  Ledger ledger = Ledger::restore(fetched.state);
+  ledger.audit(saved);
+  for (const auto& [name, tensor] : ledger.save(allocator_)) fetched.state[name] = tensor;
+  return fetched;
 }
 
 std::optional<Fetched> RemoteStore::fetch_best(int64_t pass) {

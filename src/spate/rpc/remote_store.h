@@ -43,14 +43,15 @@ class RemoteStore {
   void load_dense(const NamedTensors& weights, const NamedTensors& state, int64_t attempt);
 
   // Each returns once every server has a checkpoint of all that it held.
-  void save();
+  // The first gives the receipts that all of those checkpoints have.
+  Receipts save();
   // From then on, the servers drop the pushes of that pass.
   void close_pass(int64_t pass);
   // They also keep the model as their best.
   void keep(int64_t pass);
 
   // Takes checkpoints, the first server's first: so the others have all that its queue shows as
-  // done.
+  // done, unless they have lost it. The ledger that it gives has been audited against them.
   Fetched fetch_checkpoint();
   // Nothing unless every server's best is of that pass.
   std::optional<Fetched> fetch_best(int64_t pass);

@@ -77,7 +77,7 @@ Changed RemoteTable::push(const KeyCounts& seen, std::span<const float> gradient
   for (const rpc::Piece& piece : pieces) ++pieces_left[piece.server];
   for (const rpc::Piece& piece : pieces) {
     v1::PushRequest& request = round.add(piece.server);
-    *request.mutable_stamp() = rpc::next_stamp(sender_);
+    *request.mutable_stamp() = rpc::next_stamp(sender_, piece.server);
     if (steps_ == Steps::kCaller) request.set_step(step);
     request.set_ends_step(--pieces_left[piece.server] == 0);
     request.set_bf16(wire_ == Wire::kBf16);

@@ -63,6 +63,19 @@ ServerStatus Servers::inspect(int server) const {
   return status;
 }
 
+bool Servers::confirm(Sender& sender, Sender::Sequences since,
+                      std::optional<int64_t> window) const {
+  rpc::Round round(&rpc::Stub::AsyncConfirm);
+  for (int server = 0; server < count(); ++server) {
+    v1::ConfirmRequest& request = round.add(server);
+    *request.mutable_last() = rpc::last_stamp(sender, server);
+    request.set_since(since[server]);
+    if (window) request.set_window(*window);
+  }
+  calls_->run(round);
+  return std::ranges::all_of(round.entries, [](const auto& entry) { return entry.reply.whole(); });
+}
+
 uint64_t random_id() {
   std::random_device entropy;
   return std::uniform_int_distribution<uint64_t>(1)(entropy);

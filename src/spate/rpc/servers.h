@@ -6,6 +6,7 @@
 
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <stop_token>
@@ -52,6 +53,18 @@ struct ServerStatus {
   std::optional<Standing> standing;  // on the first server of an asynchronous job
 };
 
+// A number that no other job, worker or sender has. Never 0.
+uint64_t random_id();
+
+// Numbers the pushes of one thread, so that a server applies each once however often it is sent.
+struct Sender {
+  using Sequences = std::map<int, uint64_t>;  // of the last push to each server
+
+  const uint64_t id = random_id();
+  Sequences sequences;
+  int64_t pass = 0;  // that the pushes are of
+};
+
 // Thread-safe.
 class Servers {
  public:
@@ -68,20 +81,15 @@ class Servers {
 
   ServerStatus inspect(int server) const;
 
+  // Whether every server has all that the sender has pushed since then; a restart may have lost
+  // some. Each that has takes a receipt for the `window`. No push may be on its way.
+  bool confirm(Sender& sender, Sender::Sequences since = {},
+               std::optional<int64_t> window = {}) const;
+
   rpc::Calls& calls() const { return *calls_; }
 
  private:
   std::unique_ptr<rpc::Calls> calls_;
-};
-
-// A number that no other job, worker or sender has. Never 0.
-uint64_t random_id();
-
-// Numbers the pushes of one thread, so that a server applies each once however often it is sent.
-struct Sender {
-  const uint64_t id = random_id();
-  uint64_t sequence = 0;
-  int64_t pass = 0;  // that the pushes are of
 };
 
 }  // namespace spate

@@ -172,6 +172,14 @@ v1::DenseReply Service::push_dense(const v1::PushDenseRequest& request) {
   return reply;
 }
 
+v1::ConfirmReply Service::confirm(const v1::ConfirmRequest& request) {
+  const auto tenant = tenant_of(request.caller());
+  const auto window = request.has_window() ? std::optional(request.window()) : std::nullopt;
+  v1::ConfirmReply reply;
+  reply.set_whole(tenant->shard.confirm(stamp_of(request.last()), request.since(), window));
+  return reply;
+}
+
 v1::Done Service::release(const v1::Caller& request) {
   tenancy_.release(request);
   roster_.left(request.worker());
@@ -222,6 +230,7 @@ v1::QueueReply Service::take(const v1::TakeRequest& request) {
   if (!keeper_.has_saved_stage(job, stage)) throw Busy("it is saving");
   return on_queue(request.caller(), false, [&](Coordinator& queue, v1::QueueReply& reply) {
     if (queue.stage() != stage) throw Busy("it is saving");
+    queue.catch_up(request.windows_trained());
     *reply.mutable_lease() = message_of(queue.take(holder, Clock::now()), holder.thread);
   });
 }
@@ -239,6 +248,7 @@ v1::QueueReply Service::renew(const v1::RenewRequest& request) {
 v1::QueueReply Service::finish(const v1::FinishRequest& request) {
   const Report report = value_of(request, machine_.allocator);
   return on_queue(request.caller(), true, [&](Coordinator& queue, v1::QueueReply& /*reply*/) {
+    queue.catch_up(request.windows_trained());
     queue.finish(value_of(request.lease()), report, Clock::now());
   });
 }

@@ -34,6 +34,7 @@ class Service final : public v1::Server::Service {
   SPATE_CALL(Push, push, PushRequest, PushReply);
   SPATE_CALL(PullDense, pull_dense, PullDenseRequest, DenseReply);
   SPATE_CALL(PushDense, push_dense, PushDenseRequest, DenseReply);
+  SPATE_CALL(Confirm, confirm, ConfirmRequest, ConfirmReply);
   SPATE_CALL(Release, release, Caller, Done);
   SPATE_CALL(Save, save, SaveRequest, SaveReply);
   SPATE_CALL(List, list, ListRequest, Listing);

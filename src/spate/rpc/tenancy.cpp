@@ -138,6 +138,7 @@ void Tenancy::release(const v1::Caller& caller) {
 
 uint64_t Tenancy::join(const v1::JoinRequest& request) {
   Queue wanted = {random_id(), request.spec(), Coordinator(value_of(request.spec()))};
+  if (!request.confirms()) throw InputError("it is too old. Run one version of Spate on all.");
   const std::scoped_lock lock(mutex_);
   std::string why = "it holds a part of another job";
   if (queue_) {

@@ -19,13 +19,14 @@ struct Subcommand {
   const char* example;
 };
 
-constexpr std::array<Subcommand, 8> kSubcommands = {{
+constexpr std::array<Subcommand, 9> kSubcommands = {{
     {kTrain, "DATA... --out MODEL", "Train a model on raw rows",
      "clicks.csv --label clicked --out model"},
     {kEval, "MODEL DATA...", "Measure a model on labelled rows", "model tomorrow.csv"},
     {kPredict, "MODEL DATA...", "Write a score for each row, in order",
      "model tomorrow.csv --keep user,item --out scores.csv"},
     {kExport, "MODEL --onnx FILE", "Write a model as an ONNX graph", "model --onnx model.onnx"},
+    {kRollback, "MODEL", "Put back the model that the last run replaced", "model"},
     {kInspect, "DATA...|MODEL|HOST:PORT",
      "Show how data would be read, or what a model or a server holds",
      "clicks.csv --label clicked"},
@@ -74,7 +75,7 @@ CLI::App* add_subcommand(CLI::App& parent, const Subcommand& subcommand, Typed& 
   app->usage(fmt::format("spate {} {}{}[OPTIONS]", name, subcommand.usage,
                          *subcommand.usage != 0 ? " " : ""));
   app->footer(fmt::format("For example: spate {} {}", name, subcommand.example));
-  if ((subcommand.command & (kEval | kPredict | kExport)) != 0) {
+  if ((subcommand.command & (kEval | kPredict | kExport | kRollback)) != 0) {
     app->add_option("MODEL", typed.model, "The model's folder")->option_text(" ");
   }
   app->add_option("--config", typed.config, "Read options from a TOML file; flags win")
@@ -115,6 +116,9 @@ Request request_of(Command command, const Typed& typed) {
   }
   if (command == kExport && typed.model.empty()) {
     throw InputError("export needs a model: spate export MODEL --onnx FILE");
+  }
+  if (command == kRollback && typed.model.empty()) {
+    throw InputError("rollback needs a model: spate rollback MODEL");
   }
   if (typed.words.contains("valid") && !request.settings.has("data")) {
     throw InputError(

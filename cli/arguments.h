@@ -12,7 +12,7 @@ namespace spate::cli {
 
 struct Request {
   Command command;
-  std::string model;  // for eval and predict
+  std::string model;  // for the commands that take one
   Settings settings;
   bool json = false;
 };

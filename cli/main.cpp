@@ -27,6 +27,7 @@ std::optional<Result> run(const Request& request, Observer& observer, Communicat
   require_same_settings(settings, ranks);
   if (!ranks.rank().is_first()) return std::nullopt;
   if (request.command == kExport) return export_model(request.model, settings, observer);
+  if (request.command == kRollback) return rollback(request.model, settings, observer);
   if (request.command == kInspect) return inspect(settings, observer);
   if (request.command == kSynth) return synth(settings, observer);
   return demo(settings, observer);

@@ -29,7 +29,7 @@ The last column says how an option carries over when training continues:
 
 std::string row(const Option& option) {
   std::vector<std::string_view> commands;
-  for (unsigned command = kTrain; command <= kExport; command *= 2) {
+  for (unsigned command = kTrain; command <= kRollback; command *= 2) {
     if ((option.commands & command) != 0) commands.push_back(format_as(Command{command}));
   }
   std::string usage = option.name == "data" ? "" : fmt::format("--{}", option.name);

@@ -39,6 +39,13 @@ std::string on_model(const Path& model, const Settings& settings, const Audience
       audience, [&](Observer& observer) { return kCommand(model, settings, observer, alone()); }));
 }
 
+// For a command that takes no ranks.
+template <auto kCommand>
+std::string on_folder(const Path& model, const Settings& settings, const Audience& audience) {
+  return as_json(
+      watched(audience, [&](Observer& observer) { return kCommand(model, settings, observer); }));
+}
+
 TrainResult train_alone(const Settings& settings, Observer& observer) {
   return train(settings, observer);
 }
@@ -60,11 +67,6 @@ Arrays encode(const Path& model, const Settings& settings, const Audience& audie
       {"numbers", array_of(std::move(inputs.numbers), {inputs.rows, inputs.numbers_per_row})}};
   if (inputs.weights) arrays["weights"] = array_of(*std::move(inputs.weights));
   return arrays;
-}
-
-std::string export_onnx(const Path& model, const Settings& settings, const Audience& audience) {
-  return as_json(watched(
-      audience, [&](Observer& observer) { return export_model(model, settings, observer); }));
 }
 
 Array embeddings(const Predictor& predictor, const std::string& column,
@@ -100,7 +102,8 @@ void bind_commands(nb::module_& module) {
   module.def("predict", on_model<predict>, "model"_a, "settings"_a, "audience"_a);
   module.def("scores", scores, "model"_a, "settings"_a, "audience"_a);
   module.def("encode", encode, "model"_a, "settings"_a, "audience"_a);
-  module.def("export_onnx", export_onnx, "model"_a, "settings"_a, "audience"_a);
+  module.def("export_onnx", on_folder<export_model>, "model"_a, "settings"_a, "audience"_a);
+  module.def("rollback", on_folder<rollback>, "model"_a, "settings"_a, "audience"_a);
   module.def("describe", describe, "model"_a);
   module.def("copy", copy, "model"_a, "to"_a);
   nb::class_<Predictor>(module, "Predictor")

@@ -53,7 +53,8 @@ void bind_settings(nb::module_& module) {
       .value("EVAL", kEval)
       .value("PREDICT", kPredict)
       .value("INSPECT", kInspect)
-      .value("EXPORT", kExport);
+      .value("EXPORT", kExport)
+      .value("ROLLBACK", kRollback);
   module.def("options", options_of, "command"_a);
 
   nb::class_<Settings>(module, "Settings")

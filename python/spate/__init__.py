@@ -22,7 +22,7 @@ from spate._errors import (
     OutOfMemory,
     PeerError,
 )
-from spate._model import Model, inspect, load, train
+from spate._model import Model, inspect, load, rollback, train
 
 __version__: str = _core.version
 
@@ -40,6 +40,7 @@ __all__ = [
     "Step",
     "inspect",
     "load",
+    "rollback",
     "train",
 ]
 

@@ -27,6 +27,8 @@ class Command(enum.Enum):
 
     EXPORT = 128
 
+    ROLLBACK = 256
+
 def options(command: Command) -> dict[str, tuple[str, bool]]: ...
 
 class Settings:
@@ -88,6 +90,8 @@ def scores(model: str | os.PathLike, settings: Settings, audience: Audience) -> 
 def encode(model: str | os.PathLike, settings: Settings, audience: Audience) -> dict[str, NDArray]: ...
 
 def export_onnx(model: str | os.PathLike, settings: Settings, audience: Audience) -> str: ...
+
+def rollback(model: str | os.PathLike, settings: Settings, audience: Audience) -> str: ...
 
 def describe(model: str | os.PathLike) -> str: ...
 

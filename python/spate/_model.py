@@ -55,6 +55,13 @@ def load(path: Path) -> Model:
     return Model(path)
 
 
+def rollback(path: Path, *, force: bool = False) -> Model:
+    """Put back the model that the folder's last run replaced, as `spate rollback` does."""
+    folder = os.fspath(path)  # once, since a Model stands for its folder only until then
+    _core.rollback(folder, settings_of(Command.ROLLBACK, {"force": force}), audience(False))
+    return Model(folder)
+
+
 def inspect(data: Data, *, progress: bool = True, **options: Option) -> dict[str, Any]:
     """What `spate inspect --json` says of data, a model or a server."""
     settings = settings_of(Command.INSPECT, {"data": data, **options})

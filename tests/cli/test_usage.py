@@ -7,7 +7,9 @@ import pytest
 from program import contents, refusal, result, run, train
 
 
-@pytest.mark.parametrize("name", ["train", "eval", "predict", "inspect", "synth", "demo"])
+@pytest.mark.parametrize(
+    "name", ["train", "eval", "predict", "rollback", "inspect", "synth", "demo"]
+)
 def test_each_command_has_help_with_an_example(name):
     assert name in run("--help").stdout
     assert f"For example: spate {name}" in run(name, "--help").stdout

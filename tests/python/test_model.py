@@ -183,3 +183,14 @@ def test_errors_are_also_the_built_in_kinds(clicks):
         spate.train(os.fsdecode(b"\xff.csv"))
     with pytest.raises(spate.InputError, match="nowhere"):
         spate.load("nowhere")
+
+
+def test_rollback_gives_the_model_that_was_replaced(clicks, tomorrow):
+    first = spate.train(clicks, label="clicked", epochs=1, out="model")
+    second = spate.train(tomorrow, init_from=first, out="model")
+    second.save("model")  # the same model again, which displaces nothing
+    assert spate.load("model/previous").digest == first.digest
+    assert spate.rollback(second).digest == first.digest
+    with pytest.raises(spate.InputError, match="already been rolled back"):
+        spate.rollback("model")
+    assert spate.rollback("model", force=True).digest == second.digest

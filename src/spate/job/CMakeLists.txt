@@ -11,8 +11,8 @@ spate_library(description
 spate_library(job
   SOURCES connect.cpp crew.cpp demo.cpp dense_sync.cpp eval.cpp export.cpp inspect.cpp json.cpp
           keeping.cpp lane.cpp out_path.cpp outlet.cpp plan.cpp probe.cpp recorder.cpp replay.cpp
-          runtime.cpp score.cpp scoring.cpp serve.cpp settings_toml.cpp setup.cpp summary.cpp
-          table_home.cpp text.cpp train.cpp training.cpp worker.cpp
+          rollback.cpp runtime.cpp score.cpp scoring.cpp serve.cpp settings_toml.cpp setup.cpp
+          summary.cpp table_home.cpp text.cpp train.cpp training.cpp worker.cpp
   PUBLIC Spate::description Spate::rpc
   PRIVATE Spate::nccl Spate::onnx Spate::output Spate::cpu_kernels Spate::cuda_kernels
           Spate::sim_kernels nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus xxHash::xxhash)

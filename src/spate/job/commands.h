@@ -29,6 +29,9 @@ Scores predict_in_memory(const std::string& model, const Settings& settings, Obs
 // Writes the model as ONNX. It is for one process.
 ExportResult export_model(const std::string& model, const Settings& settings, Observer& observer);
 
+// Puts back the model that the folder's finished one replaced. It is for one process.
+RollbackResult rollback(const std::string& model, const Settings& settings, Observer& observer);
+
 // A ModelSummary if the data is a model's folder, a ServerStatus if it is HOST:PORT, and otherwise
 // a DataSummary.
 Result inspect(const Settings& settings, Observer& observer);

@@ -12,7 +12,7 @@ ExportResult export_model(const std::string& model, const Settings& settings, Ob
   const Options options = settings.options();
   if (options.onnx.empty()) throw InputError("export needs --onnx, the file to write.");
   const ModelReader saved(model);
-  refuse_to_write_in_model("--onnx", options.onnx, model, saved);
+  refuse_to_write_in_model("--onnx", options.onnx, saved);
   OnnxFiles files(options.onnx, options.external_from, observer.stop_token());
 
   TaskPool pool(options.threads > 0 ? options.threads : available_cores());

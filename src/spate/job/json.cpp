@@ -86,8 +86,19 @@ Json json_of(const ExportResult& result) {
           {"table_rows", result.table_rows}};
 }
 
+Json json_of(const RollbackResult& result) {
+  return {{"model", result.model},
+          {"digest", result.digest},
+          {"withdrawn", result.withdrawn},
+          {"dropped_checkpoint", result.dropped_checkpoint}};
+}
+
 Json json_of(const DataSummary& data) {
   return {{"rows", or_null(data.rows)}, {"schema", data.schema}};
+}
+
+Json json_of(const PreviousModel& model) {
+  return {{"digest", model.digest}, {"bytes_on_disk", model.bytes}, {"withdrawn", model.withdrawn}};
 }
 
 Json json_of(const ModelSummary& model) {
@@ -102,7 +113,8 @@ Json json_of(const ModelSummary& model) {
           {"table_rows", model.training.kept.table_rows},
           {"table_bytes", model.training.kept.table_bytes},
           {"dense_weights", model.dense_weights},
-          {"bytes_on_disk", model.bytes_on_disk}};
+          {"bytes_on_disk", model.bytes_on_disk},
+          {"previous", model.previous ? json_of(*model.previous) : Json()}};
 }
 
 Json json_of(const Standing& job) {

@@ -167,6 +167,12 @@ OptionList continuing(Options& o) {
   };
 }
 
+OptionList rolling_back(Options& o) {
+  return {
+      {"force", &o.force, "", "Bring back a model that an earlier rollback withdrew"},
+  };
+}
+
 OptionList cluster(Options& o) {
   return {
       {"compress", &o.compress, "HOW", "Whether to send only the largest values of dense gradients",
@@ -282,6 +288,8 @@ std::string_view format_as(Command command) {
       return "server";
     case kExport:
       return "export";
+    case kRollback:
+      return "rollback";
   }
   return {};
 }
@@ -306,6 +314,7 @@ std::vector<Option> declare(Options& options) {
   add("Training", kTrain, training(options));
   add("Table", kTrain, table(options));
   add("Continuing", kTrain, continuing(options));
+  add("Rolling back", kRollback, rolling_back(options));
   add("Several processes", kTrain, cluster(options));
   add("With servers", kTrain, with_servers(options));
   add("Server", kServer, server(options));

@@ -66,6 +66,7 @@ struct Options {
   int64_t checkpoint_every = 0;
   bool resume = false;
   std::string init_from;
+  bool force = false;
 
   std::string compress = "none";
   DgcOptions dgc;
@@ -114,6 +115,7 @@ enum Command : unsigned {
   kDemo = 32,
   kServer = 64,
   kExport = 128,
+  kRollback = 256,
 };
 
 std::string_view format_as(Command command);

@@ -1,6 +1,7 @@
 #include "spate/job/out_path.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "spate/base/error.h"
 #include "spate/io/model/manifest.h"
@@ -43,13 +44,15 @@ void refuse_to_write_in_data(std::string_view flag, const std::string& out,
   }
 }
 
+// The files of its checkpoint and of the previous model count too.
 void refuse_to_write_in_model(std::string_view flag, const std::string& out,
-                              const std::filesystem::path& folder, const ModelReader& model) {
-  const auto is_out = [&](const std::string& name) { return lies_at(out, folder / name); };
-  const auto is_its_own = [&](const OwnFile& file) { return lies_at(out, file.path()); };
-  if (is_out(kManifestName) || is_its_own(report_file(folder)) ||
-      is_its_own(metrics_file(folder)) ||
-      std::ranges::any_of(model.files(), is_out, &ModelFile::name)) {
+                              const ModelReader& model) {
+  const std::filesystem::path& folder = model.folder();
+  const auto is_listed = [&](const std::string& name) {
+    return (name == kManifestName || is_data_file(name)) && lies_at(out, folder / name);
+  };
+  if (lies_at(out, report_file(folder).path()) || lies_at(out, metrics_file(folder).path()) ||
+      std::ranges::any_of(Folder(folder).names(), is_listed)) {
     throw InputError("{} would replace a file of the model {}. Choose another name.", flag,
                      folder.string());
   }

@@ -3,7 +3,6 @@
 
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +14,6 @@ namespace spate {
 void refuse_to_write_in_data(std::string_view flag, const std::string& out,
                              const std::vector<std::string>& data);
 void refuse_to_write_in_model(std::string_view flag, const std::string& out,
-                              const std::filesystem::path& folder, const ModelReader& model);
+                              const ModelReader& model);
 
 }  // namespace spate

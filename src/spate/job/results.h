@@ -13,6 +13,7 @@
 
 #include "spate/assess/findings.h"
 #include "spate/io/input/schema.h"
+#include "spate/io/model/model_reader.h"
 #include "spate/job/observer.h"
 #include "spate/job/settings.h"
 #include "spate/rpc/servers.h"
@@ -82,6 +83,13 @@ struct ExportResult {
   int64_t table_rows = 0;
 };
 
+struct RollbackResult {
+  std::string model;      // the folder
+  std::string digest;     // of the model that it now holds
+  std::string withdrawn;  // the digest of the one that it held
+  bool dropped_checkpoint = false;
+};
+
 struct DataSummary {
   Schema schema;
   std::optional<int64_t> rows;  // unknown for a pipe
@@ -100,6 +108,7 @@ struct ModelSummary {
   std::vector<Field> fields;
   int64_t dense_weights = 0;
   size_t bytes_on_disk = 0;
+  std::optional<PreviousModel> previous;
 };
 
 struct SynthResult {
@@ -116,7 +125,7 @@ struct DemoResult {
 };
 
 using Result = std::variant<TrainResult, EvalResult, PredictResult, ExportResult, DataSummary,
-                            ModelSummary, ServerStatus, SynthResult, DemoResult>;
+                            ModelSummary, ServerStatus, SynthResult, DemoResult, RollbackResult>;
 
 // One object on one line, and a newline.
 std::string as_json(const Result& result);

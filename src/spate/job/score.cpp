@@ -22,7 +22,7 @@ PredictResult predict(const std::string& model, const Settings& settings, Observ
   Dataset data = scoring.open(alone());
   if (!is_standard_output(options.out)) {
     refuse_to_write_in_data("--out", options.out, options.data);
-    refuse_to_write_in_model("--out", options.out, model, scoring.saved());
+    refuse_to_write_in_model("--out", options.out, scoring.saved());
   }
 
   ScoreWriter writer(options.out, options.keep, scoring.schema().targets, observer.stop_token(),

@@ -8,7 +8,8 @@ ModelSummary summarise(const ModelReader& model, const std::string& folder, Allo
   Description description = Description::of(model, folder);
   ModelSummary summary = {.schema = std::move(description.schema),
                           .options = std::move(description.options),
-                          .training = std::move(description.result)};
+                          .training = std::move(description.result),
+                          .previous = model.previous()};
   const TableUsage& usage = model.table_usage();
   for (const auto& [index, space] : std::views::enumerate(summary.schema.spaces())) {
     if (std::ranges::contains(summary.fields, space.name, &ModelSummary::Field::name)) continue;

@@ -127,6 +127,12 @@ std::string text_of(const ExportResult& result) {
          (data.empty() ? "" : line("Weights", data + ", which must stay beside it"));
 }
 
+std::string text_of(const RollbackResult& result) {
+  return line("Restored", fmt::format("{} in {}", result.digest, result.model)) +
+         line("Withdrawn", result.withdrawn + ", which is kept as the previous model") +
+         (result.dropped_checkpoint ? line("Dropped", "a checkpoint that continued it") : "");
+}
+
 std::string text_of(const DataSummary& data) {
   return data.schema.describe() + (data.rows ? "\n" + line("Rows", format_count(*data.rows)) : "");
 }
@@ -138,11 +144,18 @@ std::string field_table(const std::vector<ModelSummary::Field>& fields) {
   return as_text(grid);
 }
 
+std::string previous_line(const PreviousModel& model) {
+  return line("Previous", fmt::format("{}, {}, which {}", model.digest, format_bytes(model.bytes),
+                                      model.withdrawn ? "a rollback withdrew"
+                                                      : "spate rollback would put back"));
+}
+
 std::string text_of(const ModelSummary& summary) {
   return summary.schema.describe() + "\n" + field_table(summary.fields) + "\n" +
          line("Model", shape_of(summary)) + training_lines(summary.training) +
          line("On disk", format_bytes(summary.bytes_on_disk)) +
-         line("Digest", summary.training.kept.digest);
+         line("Digest", summary.training.kept.digest) +
+         summary.previous.transform(previous_line).value_or("");
 }
 
 std::string state_of(const Standing& job) {

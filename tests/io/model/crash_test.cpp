@@ -78,6 +78,7 @@ class CrashTest : public FolderTest {
     };
     Held held;
     if (writer.has_model()) held.first = steps_of(ModelReader(copy));
+    if (const auto reader = ModelReader::find(copy, Saved::kPrevious)) steps_of(*reader);
     if (const auto reader = writer.resume()) held.second = steps_of(*reader);
     EXPECT_EQ(names_in(copy), needed);
     return held;
@@ -113,6 +114,7 @@ TEST_F(CrashTest, AKillOrAPowerCutAtAnyCallLeavesTheOldStateOrTheNew) {
   train_to(60, 100);
   expect_atomic({57, 60}, [&] { checkpoint(writer); });
   expect_atomic({60, 0}, [&] { finish(writer); });
+  expect_atomic({57, 0}, [&] { writer.roll_back(/*force=*/false); });
 }
 
 TEST_F(CrashTest, AFullDiskAtAnyCallLeavesTheLastCheckpointWhole) {

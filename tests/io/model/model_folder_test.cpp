@@ -268,21 +268,25 @@ TEST_F(ModelFolderTest, AReaderKeepsItsModelWhileOthersAreCommitted) {
   train_to(5);
   finish(writer);
   const ModelReader reader(folder);
-  train_to(10);
-  finish(writer);
+  for (const int64_t end : {10, 15}) {
+    train_to(end);
+    finish(writer);
+  }
   EXPECT_EQ(load(reader), 5);
 }
 
 TEST_F(ModelFolderTest, AReaderThatIsOvertakenSeesTheNewModel) {
-  ModelWriter writer(folder, pool);
+  TaskPool this_thread(1);  // others would wait for the system call that is being held up
+  ModelWriter writer(folder, this_thread);
   train_to(5);
   finish(writer);
   for (size_t overtaken_at = 0; overtaken_at <= 4; ++overtaken_at) {
     train_to(steps + 1);
-    writer.save_best(learnt);
     size_t opened = 0;
     const SystemCalls calls([&](const Call&) {
-      if (opened++ == overtaken_at) writer.commit_model(description);
+      if (opened++ != overtaken_at) return 0;
+      // It takes two commits to delete a model's files.
+      for (int commit = 0; commit < 2; ++commit) finish(writer);
       return 0;
     });
     EXPECT_EQ(load(ModelReader(folder)), steps);

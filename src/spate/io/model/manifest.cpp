@@ -41,6 +41,11 @@ int64_t count_of(const json& value) {
   return value;
 }
 
+std::string text_at(const json& root, const std::string& pointer) {
+  const json::json_pointer place(pointer);
+  return root.contains(place) && root[place].is_string() ? root[place].get<std::string>() : "";
+}
+
 }  // namespace
 
 // The JSON library finds these by their arguments' namespace, which an unnamed one would not be.
@@ -126,6 +131,9 @@ std::vector<ModelFile> Commit::files() const {
   return all;
 }
 
+std::string Commit::digest() const { return text_at(description, "/result/digest"); }
+std::string Commit::base_digest() const { return text_at(description, "/inputs/base"); }
+
 std::optional<std::string> read_manifest_text(const Folder& folder) {
   const std::optional<File> file = folder.open(kManifestName);
   if (!file) return std::nullopt;
@@ -156,6 +164,8 @@ Manifest parse_manifest(std::string text, std::string_view path) {
     Manifest manifest;
     if (root.contains("model")) root["model"].get_to(manifest.model.emplace());
     if (root.contains("checkpoint")) root["checkpoint"].get_to(manifest.checkpoint.emplace());
+    if (root.contains("previous")) root["previous"].get_to(manifest.previous.emplace());
+    manifest.rolled_back = root.value("rolled_back", false);
     return manifest;
   } catch (const InputError& error) {
     throw_damaged(path, error.what());
@@ -168,6 +178,8 @@ std::string format_manifest(const Manifest& manifest) {
   json root = {{"format", kFormatName}, {"version", kFormatVersion}};
   if (manifest.model) root["model"] = *manifest.model;
   if (manifest.checkpoint) root["checkpoint"] = *manifest.checkpoint;
+  if (manifest.previous) root["previous"] = *manifest.previous;
+  if (manifest.rolled_back) root["rolled_back"] = true;
   // A path that is not UTF-8, among the options, must not cost a run its model.
   const std::string text = root.dump(2, ' ', false, json::error_handler_t::replace) + '\n';
   const std::string_view other_lines = std::string_view(text).substr(text.find('\n') + 1);

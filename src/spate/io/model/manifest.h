@@ -27,11 +27,17 @@ struct Commit {
   std::optional<Snapshot> best;  // a checkpoint's best so far
 
   std::vector<ModelFile> files() const;
+  // From the description: the digest of its weights, and that of the model which its run continued.
+  // Each is empty if there is none.
+  std::string digest() const;
+  std::string base_digest() const;
 };
 
 struct Manifest {
   std::optional<Commit> model;
   std::optional<Commit> checkpoint;
+  std::optional<Commit> previous;  // the model that `model` replaced
+  bool rolled_back = false;        // whether a rollback replaced it
 };
 
 // Empty if the folder has none.

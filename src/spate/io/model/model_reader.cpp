@@ -65,6 +65,39 @@ class DataFile {
   mutable std::atomic<bool> verified_ = false;
 };
 
+bool holds_model_files(const std::filesystem::path& path) {
+  std::error_code not_a_folder;
+  return std::ranges::any_of(std::filesystem::directory_iterator(path, not_a_folder),
+                             [](const std::filesystem::directory_entry& entry) {
+                               const std::string name = entry.path().filename();
+                               return name == kManifestName || is_data_file(name);
+                             });
+}
+
+// What a path leads to.
+struct Location {
+  std::filesystem::path folder;
+  Saved saved;
+};
+
+Location locate_model(const std::filesystem::path& path, Saved saved) {
+  const std::filesystem::path named = path.has_filename() ? path : path.parent_path();
+  std::error_code absent;
+  if (saved == Saved::kModel && named.filename() == "previous" && !exists(named, absent)) {
+    const std::filesystem::path folder = named.has_parent_path() ? named.parent_path() : ".";
+    if (holds_model_files(folder)) return {folder, Saved::kPrevious};
+  }
+  return {path, saved};
+}
+
+std::optional<PreviousModel> previous_in(const Manifest& manifest) {
+  if (!manifest.previous) return std::nullopt;
+  PreviousModel previous = {.digest = manifest.previous->digest(),
+                            .withdrawn = manifest.rolled_back};
+  for (const ModelFile& file : manifest.previous->files()) previous.bytes += file.bytes;
+  return previous;
+}
+
 std::string manifest_text(const Folder& folder) {
   if (auto text = read_manifest_text(folder)) return std::move(*text);
   throw InputError(
@@ -74,6 +107,7 @@ std::string manifest_text(const Folder& folder) {
 
 std::optional<Commit> commit_of(Manifest manifest, Saved saved) {
   if (saved == Saved::kModel) return std::move(manifest.model);
+  if (saved == Saved::kPrevious) return std::move(manifest.previous);
   std::optional<Commit>& checkpoint = manifest.checkpoint;
   if (saved == Saved::kCheckpoint || !checkpoint) return std::move(checkpoint);
   if (!checkpoint->best) return std::nullopt;
@@ -83,6 +117,10 @@ std::optional<Commit> commit_of(Manifest manifest, Saved saved) {
 
 Commit choose(Manifest manifest, Saved saved, const Folder& folder) {
   if (auto commit = commit_of(std::move(manifest), saved)) return *std::move(commit);
+  if (saved == Saved::kPrevious) {
+    throw InputError("{} holds no previous model. It keeps one once a run has replaced its model.",
+                     folder.path());
+  }
   if (saved != Saved::kModel) throw InputError("{} holds no checkpoint", folder.path());
   throw InputError(
       "{} holds only the checkpoint of a run that has not finished. Let it finish, or if it has "
@@ -93,8 +131,10 @@ Commit choose(Manifest manifest, Saved saved, const Folder& folder) {
 }  // namespace
 
 struct ModelReader::Opened {
+  std::filesystem::path folder_path;
   std::string manifest_path;
   Commit commit;
+  std::optional<PreviousModel> previous;
   std::map<std::string, DataFile> files;
 
   // Returns the name of the first file that is missing.
@@ -109,10 +149,14 @@ struct ModelReader::Opened {
   }
 
   // A file goes missing when a writer commits, and then model.json has changed too.
-  Opened(const Folder& folder, Saved saved) : manifest_path(folder.path_of(kManifestName)) {
+  explicit Opened(const Location& location)
+      : folder_path(location.folder), manifest_path(folder_path / kManifestName) {
+    const Folder folder(folder_path);
     std::string text = manifest_text(folder);
     while (true) {
-      commit = choose(parse_manifest(text, manifest_path), saved, folder);
+      Manifest manifest = parse_manifest(text, manifest_path);
+      if (location.saved == Saved::kModel) previous = previous_in(manifest);
+      commit = choose(std::move(manifest), location.saved, folder);
       const std::optional<std::string> missing = open_files(folder);
       if (!missing) return;
       std::string latest = manifest_text(folder);
@@ -125,33 +169,33 @@ struct ModelReader::Opened {
 };
 
 bool is_model_folder(const std::filesystem::path& path) {
-  std::error_code not_a_folder;
-  return std::ranges::any_of(std::filesystem::directory_iterator(path, not_a_folder),
-                             [](const std::filesystem::directory_entry& entry) {
-                               const std::string name = entry.path().filename();
-                               return name == kManifestName || is_data_file(name);
-                             });
+  return holds_model_files(locate_model(path, Saved::kModel).folder);
 }
 
 ModelReader::ModelReader(const std::filesystem::path& folder, Saved saved)
-    : opened_(std::make_unique<Opened>(Folder(folder), saved)) {}
+    : opened_(std::make_unique<Opened>(locate_model(folder, saved))) {}
 
 std::optional<ModelReader> ModelReader::find(const std::filesystem::path& folder, Saved saved) {
-  if (!is_model_folder(folder)) return std::nullopt;
-  const Folder opened(folder);
+  const Location location = locate_model(folder, saved);
+  if (!holds_model_files(location.folder)) return std::nullopt;
+  const Folder opened(location.folder);
   std::optional<std::string> text = read_manifest_text(opened);
-  if (!text || !commit_of(parse_manifest(*std::move(text), opened.path_of(kManifestName)), saved)) {
+  if (!text ||
+      !commit_of(parse_manifest(*std::move(text), opened.path_of(kManifestName)), location.saved)) {
     return std::nullopt;
   }
-  return ModelReader(folder, saved);
+  return ModelReader(location.folder, location.saved);
 }
 
 ModelReader::ModelReader(ModelReader&&) noexcept = default;
 ModelReader& ModelReader::operator=(ModelReader&&) noexcept = default;
 ModelReader::~ModelReader() = default;
 
+const std::filesystem::path& ModelReader::folder() const { return opened_->folder_path; }
+const std::optional<PreviousModel>& ModelReader::previous() const { return opened_->previous; }
 const nlohmann::json& ModelReader::description() const { return opened_->commit.description; }
 const nlohmann::json& ModelReader::run_state() const { return opened_->commit.run_state; }
+std::string ModelReader::digest() const { return opened_->commit.digest(); }
 const TableUsage& ModelReader::table_usage() const { return opened_->commit.snapshot.usage; }
 std::vector<ModelFile> ModelReader::files() const { return opened_->commit.files(); }
 const Snapshot& ModelReader::snapshot() const { return opened_->commit.snapshot; }

@@ -1,4 +1,5 @@
-// Reads a model folder: the finished model, or the checkpoint of a run that has not finished.
+// Reads a model folder: the finished model, the one that it replaced, or the checkpoint of a run
+// that has not finished. The path FOLDER/previous means the replaced model, unless it exists.
 //
 // A reader takes no lock. It opens every file when it is made, so it goes on seeing that one model
 // whatever is committed later. Anything missing, damaged or too new is an InputError that names the
@@ -25,14 +26,24 @@ namespace spate {
 
 struct Snapshot;
 
-// The last is the best snapshot so far, which a checkpoint may hold beside its own.
-enum class Saved { kModel, kCheckpoint, kBest };
+enum class Saved {
+  kModel,
+  kCheckpoint,
+  kBest,      // the best snapshot so far, which a checkpoint may hold beside its own
+  kPrevious,  // the model that the finished one replaced
+};
 
 struct ModelFile {
   std::string name;
   uint64_t bytes = 0;
   uint64_t checksum = 0;
   Part part;  // the rank that wrote it, and so which keys it may hold
+};
+
+struct PreviousModel {
+  std::string digest;
+  uint64_t bytes = 0;
+  bool withdrawn = false;  // by a rollback, so it is the newer of the two
 };
 
 // Whether the path is meant as a model folder, sound or not, rather than as data.
@@ -47,11 +58,17 @@ class ModelReader {
   ModelReader& operator=(ModelReader&&) noexcept;
   ~ModelReader();
 
+  // The folder that its files are in.
+  const std::filesystem::path& folder() const;
+  // What a finished model replaced, as model.json lists it.
+  const std::optional<PreviousModel>& previous() const;
+
   // As they were committed. The run state of a finished model is null.
   const nlohmann::json& description() const;
   const nlohmann::json& run_state() const;
 
   // These read no data file. The usage is that of the table in training.
+  std::string digest() const;
   const TableUsage& table_usage() const;
   std::vector<ModelFile> files() const;
   const Snapshot& snapshot() const;

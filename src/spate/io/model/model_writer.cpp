@@ -10,6 +10,7 @@
 #include "spate/base/error.h"
 #include "spate/base/text.h"
 #include "spate/io/model/manifest.h"
+#include "spate/io/model/own_file.h"
 
 namespace spate {
 namespace {
@@ -109,6 +110,15 @@ Manifest existing_manifest(const Folder& folder, std::string_view flag) {
   return {};
 }
 
+// The same weights score otherwise under another schema, or another negative rate.
+bool is_same_model(const Commit& a, const Commit& b) {
+  const auto agree_on = [&](const char* key) {
+    return a.description.value(key, nlohmann::json()) == b.description.value(key, nlohmann::json());
+  };
+  return !a.digest().empty() && a.digest() == b.digest() && agree_on("schema") &&
+         agree_on("options");
+}
+
 }  // namespace
 
 struct ModelWriter::Session {
@@ -170,6 +180,7 @@ struct ModelWriter::Session {
     };
     keep(committed.model);
     keep(committed.checkpoint);
+    keep(committed.previous);
     keep(best);
     std::vector<std::string> names = folder.names();
     std::erase_if(names, [&](const std::string& name) {
@@ -230,21 +241,53 @@ void ModelWriter::commit_checkpoint(const Learnt& learnt, const nlohmann::json& 
   session.change([&] {
     const Snapshot* earlier =
         session.follows_checkpoint ? &session.committed.checkpoint->snapshot : nullptr;
-    Commit checkpoint{.description = description,
-                      .run_state = run_state,
-                      .snapshot = write_snapshot(session.folder, learnt, earlier, session.pool,
-                                                 session.ranks, stop),
-                      .best = session.best};
-    session.commit({.model = session.committed.model, .checkpoint = std::move(checkpoint)});
+    Manifest next = session.committed;
+    next.checkpoint = Commit{.description = description,
+                             .run_state = run_state,
+                             .snapshot = write_snapshot(session.folder, learnt, earlier,
+                                                        session.pool, session.ranks, stop),
+                             .best = session.best};
+    session.commit(std::move(next));
   });
 }
 
 void ModelWriter::commit_model(const nlohmann::json& description) {
   Session& session = *session_;
   ensure(has_best(), "a model was committed before a best snapshot was saved");
-  session.change([&] {
-    session.commit({.model = Commit{.description = description, .snapshot = *session.best}});
-  });
+  Commit model = {.description = description, .snapshot = *session.best};
+  Manifest next = session.committed;
+  if (next.model && !is_same_model(*next.model, model)) {
+    next.previous = std::move(next.model);
+    next.rolled_back = false;
+  }
+  next.model = std::move(model);
+  next.checkpoint.reset();
+  session.change([&] { session.commit(std::move(next)); });
+}
+
+bool ModelWriter::roll_back(bool force, const std::stop_token& stop) {
+  Session& session = *session_;
+  const std::string& path = session.folder.path();
+  if (session.committed.rolled_back && !force) {
+    throw InputError(
+        "{} has already been rolled back. To bring back the model that was withdrawn, add --force.",
+        path);
+  }
+  ModelReader(path, Saved::kPrevious).verify(session.pool, stop);
+
+  Manifest next = session.committed;
+  const std::string withdrawn = next.model.value().digest();
+  const bool drops_checkpoint =
+      next.checkpoint && !withdrawn.empty() && next.checkpoint->base_digest() == withdrawn;
+  if (drops_checkpoint) next.checkpoint.reset();
+  std::swap(next.model, next.previous);
+  next.rolled_back = true;
+  // Before the commit, so that no crash leaves them beside the other model.
+  report_file(path).remove();
+  metrics_file(path).remove();
+  session.change([&] { session.commit(std::move(next)); });
+  start_afresh();
+  return drops_checkpoint;
 }
 
 }  // namespace spate

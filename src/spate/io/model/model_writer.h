@@ -61,9 +61,16 @@ class ModelWriter {
   void commit_checkpoint(const Learnt& learnt, const nlohmann::json& description,
                          const nlohmann::json& run_state, const std::stop_token& stop = {});
 
-  // Makes the best snapshot the finished model, and clears the checkpoint. It waits for no other
-  // rank, so it works after one has failed.
+  // Makes the best snapshot the finished model, and clears the checkpoint. The model that it
+  // replaces becomes the previous one, unless the two are the same. It waits for no other rank, so
+  // it works after one has failed.
   void commit_model(const nlohmann::json& description);
+
+  // Verifies the previous model, and exchanges it with the finished one. That one's report and
+  // metrics go, and so does a checkpoint that continues it; it returns whether there was one.
+  // Throws InputError if there is no sound previous model or, unless forced, if a rollback withdrew
+  // it.
+  bool roll_back(bool force, const std::stop_token& stop = {});
 
  private:
   struct Session;

@@ -179,8 +179,11 @@ class _Scratch:
     """A temporary folder that goes with this object."""
 
     def __init__(self) -> None:
-        self.path = pathlib.Path(tempfile.mkdtemp(prefix="spate-"))
-        weakref.finalize(self, _remove, self.path, os.getpid())
+        private = pathlib.Path(tempfile.mkdtemp(prefix="spate-"))
+        weakref.finalize(self, _remove, private, os.getpid())
+        # A copy of a model is as private as its folder, which nobody chose here.
+        self.path = private / "model"
+        self.path.mkdir()
 
 
 def _remove(folder: pathlib.Path, owner: int) -> None:

@@ -194,3 +194,15 @@ def test_rollback_gives_the_model_that_was_replaced(clicks, tomorrow):
     with pytest.raises(spate.InputError, match="already been rolled back"):
         spate.rollback("model")
     assert spate.rollback("model", force=True).digest == second.digest
+
+
+def test_a_copy_is_private_only_if_its_model_is(clicks):
+    def modes(folder):
+        return {file.stat().st_mode & 0o777 for file in Path(folder).iterdir()}
+
+    Path("plain").touch()
+    spate.train(clicks, label="clicked", epochs=1).save("model")
+    assert modes("model") == {Path("plain").stat().st_mode & 0o777}
+    Path("model").chmod(0o700)
+    spate.load("model").save("copy")
+    assert modes("copy") == {0o600}

@@ -45,6 +45,7 @@ Outlet::Outlet(Setup& setup) : s_(setup) {
   if (setup.options.servers.empty()) {
     try {
       own_.emplace(out, setup.runtime.pool());
+      if (setup.base) own_->inherit_privacy(setup.base->reader);
     } catch (const FolderBusy& busy) {
       throw InputError("{} Workers share a job only through --servers.", busy.what());
     }
@@ -77,6 +78,7 @@ void Outlet::with_folder(double most_wait_seconds, FunctionRef<void(ModelWriter&
       std::this_thread::sleep_for(kBetweenTries);
     }
   }
+  if (s_.base) folder->inherit_privacy(s_.base->reader);
   write(*folder);
 }
 

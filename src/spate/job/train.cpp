@@ -91,6 +91,7 @@ std::optional<TrainResult> check_start(Setup& setup, const std::optional<ModelRe
 
 TrainResult train_in_step(Setup& setup) {
   ModelWriter folder(setup.options.out, setup.runtime.pool(), setup.ranks);
+  if (setup.base) folder.inherit_privacy(setup.base->reader);
   setup.make_plan();
   const std::optional<ModelReader> checkpoint =
       setup.options.resume ? folder.resume() : std::nullopt;

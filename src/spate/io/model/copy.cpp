@@ -17,6 +17,7 @@ void copy_model(const std::filesystem::path& from, const std::filesystem::path& 
   model.verify(pool, stop);
   Allocator allocator;
   ModelWriter writer(to, pool, alone(), flag);
+  writer.inherit_privacy(model);
   writer.save_best(
       {model.dense(allocator), model.state(allocator), CopiedTable{model.snapshot(), read}}, stop);
   writer.commit_model(model.description());

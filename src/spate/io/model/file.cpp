@@ -16,6 +16,7 @@ namespace spate {
 namespace {
 
 constexpr mode_t kReadAndWrite = 0666;  // less the umask
+constexpr mode_t kOwnerOnly = 0600;
 
 [[noreturn]] void fail(std::string_view verb, std::string_view path, int code = errno) {
   const bool full = code == ENOSPC || code == EDQUOT;
@@ -102,15 +103,19 @@ std::optional<File> Folder::open(const std::string& name) const {
   return std::nullopt;
 }
 
-File Folder::open_or_throw(const std::string& name, int flags) {
+File Folder::open_or_throw(const std::string& name, int flags, mode_t mode) {
   File file(-1, path_of(name));
-  file.descriptor_ = openat(handle_.descriptor_, name.c_str(), flags | O_CLOEXEC, kReadAndWrite);
+  file.descriptor_ = openat(handle_.descriptor_, name.c_str(), flags | O_CLOEXEC, mode);
   if (file.descriptor_ < 0) fail("create", file.path());
   return file;
 }
 
+// Whoever opened it before it had its permissions could go on reading it afterwards.
 File Folder::create(const std::string& name) {
-  return open_or_throw(name, O_WRONLY | O_CREAT | O_TRUNC);
+  File file =
+      open_or_throw(name, O_WRONLY | O_CREAT | O_TRUNC, permissions_ ? kOwnerOnly : kReadAndWrite);
+  if (permissions_) permissions_->apply(file.descriptor_);
+  return file;
 }
 
 void Folder::rename(const std::string& from, const std::string& to) {
@@ -128,7 +133,7 @@ void Folder::remove(const std::string& name) noexcept {
 // that is open for writing.
 std::optional<File> Folder::try_lock(const std::string& name) {
   while (true) {
-    File file = open_or_throw(name, O_RDWR | O_CREAT);
+    File file = open_or_throw(name, O_RDWR | O_CREAT, kReadAndWrite);
     if (flock(file.descriptor_, LOCK_EX | LOCK_NB) != 0) {
       if (errno == EWOULDBLOCK) return std::nullopt;
       fail("lock", file.path());

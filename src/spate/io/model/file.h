@@ -11,6 +11,8 @@
 #include <utility>
 #include <vector>
 
+#include "spate/io/model/permissions.h"
+
 namespace spate {
 
 // An open file. It can still be read after it has been deleted, and by many threads at once.
@@ -59,6 +61,10 @@ class Folder {
   std::optional<File> open(const std::string& name) const;
   // For appending, in place of any file of that name.
   File create(const std::string& name);
+  // Those of the files that create() makes from now on. Without any, the umask decides.
+  void set_permissions(std::optional<Permissions> permissions) {
+    permissions_ = std::move(permissions);
+  }
   void rename(const std::string& from, const std::string& to);
   // A name that is not there, or cannot be removed, is left alone.
   void remove(const std::string& name) noexcept;
@@ -70,9 +76,10 @@ class Folder {
   std::optional<File> try_lock(const std::string& name);
 
  private:
-  File open_or_throw(const std::string& name, int flags);
+  File open_or_throw(const std::string& name, int flags, mode_t mode);
 
   File handle_;
+  std::optional<Permissions> permissions_;
 };
 
 }  // namespace spate

@@ -1,5 +1,7 @@
 #include "spate/io/model/model_writer.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <set>
 #include <span>
@@ -119,6 +121,17 @@ bool is_same_model(const Commit& a, const Commit& b) {
          agree_on("options");
 }
 
+// Those of its manifest, less whatever any of these files withholds. Empty if it has no manifest.
+std::optional<Permissions> permissions_of_model(const std::filesystem::path& folder,
+                                                const std::vector<ModelFile>& files) {
+  std::optional<Permissions> strictest = Permissions::of(folder / kManifestName);
+  if (!strictest) return std::nullopt;
+  for (const ModelFile& file : files) {
+    if (const auto its = Permissions::of(folder / file.name)) strictest->mode &= its->mode;
+  }
+  return strictest;
+}
+
 }  // namespace
 
 struct ModelWriter::Session {
@@ -128,7 +141,8 @@ struct ModelWriter::Session {
   TaskPool& pool;
   Manifest committed;
   std::optional<Snapshot> best;
-  bool follows_checkpoint = false;  // whether the committed checkpoint is of this run's table
+  bool follows_checkpoint = false;       // whether the committed checkpoint is of this run's table
+  std::optional<Permissions> inherited;  // for the folder's first commit
 
   Session(const std::filesystem::path& path, TaskPool& given_pool, Communicator& given_ranks,
           std::string_view flag)
@@ -146,8 +160,15 @@ struct ModelWriter::Session {
     sweep();
   }
 
+  // They are read anew for each change, since a run may outlast a chmod.
+  std::optional<Permissions> permissions() const {
+    const std::optional<Commit>& held = committed.model ? committed.model : committed.checkpoint;
+    return held ? permissions_of_model(folder.path(), held->files()) : inherited;
+  }
+
   // Whether the change succeeds or not, the files that nothing refers to afterwards go.
   void change(FunctionRef<void()> action) {
+    folder.set_permissions(permissions());
     try {
       action();
     } catch (...) {
@@ -210,6 +231,16 @@ ModelWriter::~ModelWriter() = default;
 
 bool ModelWriter::has_model() const { return session_->committed.model.has_value(); }
 bool ModelWriter::has_best() const { return session_->best.has_value(); }
+
+void ModelWriter::inherit_privacy(const ModelReader& source) {
+  std::optional<Permissions> files = permissions_of_model(source.folder(), source.files());
+  const std::optional<Permissions> folder = Permissions::of(source.folder());
+  if (!files || !folder) return;
+  // The new files have no such folder to keep people out.
+  if ((folder->mode & S_IXGRP) == 0) files->mode &= S_IRWXU | S_IRWXO;
+  if ((folder->mode & S_IXOTH) == 0) files->mode &= S_IRWXU | S_IRWXG;
+  if ((files->mode & S_IROTH) == 0) session_->inherited = std::move(files);
+}
 
 std::optional<ModelReader> ModelWriter::resume() {
   Session& session = *session_;

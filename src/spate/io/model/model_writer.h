@@ -44,6 +44,10 @@ class ModelWriter {
 
   bool has_model() const;
 
+  // New files take the permissions of the model that the folder holds. While it holds none, they
+  // take those of `source`, which they derive from, unless everyone may read that.
+  void inherit_privacy(const ModelReader& source);
+
   // The folder's checkpoint, if it has one. The writer carries on from it: its best snapshot is the
   // best so far, and the next checkpoint is a delta, so the run's table must be loaded from it.
   std::optional<ModelReader> resume();

@@ -6,6 +6,7 @@
 
 #include "spate/base/error.h"
 #include "spate/io/model/file.h"
+#include "spate/io/model/manifest.h"
 
 namespace spate {
 
@@ -21,6 +22,7 @@ bool OwnFile::is_taken() const {
 void OwnFile::write(std::string_view text) const {
   ensure(text.starts_with(opening_), "{} would not be known again", path_.string());
   Folder folder(absolute(path_).parent_path());
+  folder.set_permissions(Permissions::of(path_).or_else([&] { return Permissions::of(like_); }));
   const std::string draft = fmt::format(".{}.draft", path_.filename().string());
   try {
     folder.create(draft).append(std::as_bytes(std::span(text)));
@@ -40,6 +42,14 @@ void OwnFile::copy_from(const OwnFile& other) const {
 
 void OwnFile::remove() const {
   if (std::error_code absent; !is_taken()) std::filesystem::remove(path_, absent);
+}
+
+OwnFile report_file(const std::filesystem::path& folder) {
+  return {folder / "report.html", kReportOpening, folder / kManifestName};
+}
+
+OwnFile metrics_file(const std::filesystem::path& folder) {
+  return {folder / "metrics.jsonl", kMetricsOpening, folder / kManifestName};
 }
 
 }  // namespace spate

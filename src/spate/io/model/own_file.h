@@ -10,9 +10,10 @@ namespace spate {
 
 class OwnFile {
  public:
-  // Every such file starts with `opening`.
-  OwnFile(std::filesystem::path path, std::string_view opening)
-      : path_(std::move(path)), opening_(opening) {}
+  // Every such file starts with `opening`. It takes the permissions of the file that it replaces
+  // or, if there is none, of `like`.
+  OwnFile(std::filesystem::path path, std::string_view opening, std::filesystem::path like = {})
+      : path_(std::move(path)), opening_(opening), like_(std::move(like)) {}
 
   const std::filesystem::path& path() const { return path_; }
 
@@ -28,17 +29,14 @@ class OwnFile {
  private:
   std::filesystem::path path_;
   std::string opening_;
+  std::filesystem::path like_;
 };
 
 inline constexpr std::string_view kReportOpening = "<!doctype html>\n<!-- A Spate report -->\n";
 inline constexpr std::string_view kMetricsOpening = R"({"event":"start","format":"spate-metrics")";
 
 // What a training run leaves beside its model. No command needs them.
-inline OwnFile report_file(const std::filesystem::path& folder) {
-  return {folder / "report.html", kReportOpening};
-}
-inline OwnFile metrics_file(const std::filesystem::path& folder) {
-  return {folder / "metrics.jsonl", kMetricsOpening};
-}
+OwnFile report_file(const std::filesystem::path& folder);
+OwnFile metrics_file(const std::filesystem::path& folder);
 
 }  // namespace spate

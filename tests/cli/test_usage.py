@@ -113,3 +113,28 @@ def test_a_pool_limit_a_little_above_the_peak_is_enough(device, clicks):
     flags = ["--epochs", 1, "--device", device, "--model", "fm", "--batch-size", 4400, "--dim", 200]
     peak = train(clicks, *flags)["peak_bytes"]["host" if device == "cpu" else "device 0"]
     train(clicks, *flags, "--pool-limit", round(1.18 * peak / 2**20))
+
+
+@pytest.mark.parametrize("address", ["nosuch://user:secret@bucket/out", "nosuch:/bucket/out"])
+def test_an_address_is_not_taken_for_a_local_folder(address, model, tomorrow):
+    Path("job.toml").write_text(f'out = "{address}"')
+    for words in [
+        ["train", tomorrow, "--label", "clicked", "--out", address],
+        ["train", tomorrow, "--label", "clicked", "--config", "job.toml"],
+        ["train", tomorrow, "--label", "clicked", "--out", "model", "--trace", address],
+        ["predict", model, tomorrow, "--out", address],
+        ["eval", model, tomorrow, "--report", address],
+        ["export", model, "--onnx", address],
+        ["server", "--listen", "127.0.0.1:0", "--dir", address],
+        ["synth", "--out", address],
+        ["demo", "--out", address],
+    ]:
+        message = refusal(*words)
+        assert "not at an address (nosuch://...)" in message
+        assert "secret" not in message
+    assert list(contents(".")) == ["job.toml"]
+
+
+def test_a_folder_whose_name_ends_in_a_colon_can_still_be_named():
+    Path("run:").mkdir()
+    assert result("synth", "--rows", 10, "--out", "./run:/log.csv")["rows"] == 10

@@ -206,3 +206,17 @@ def test_a_copy_is_private_only_if_its_model_is(clicks):
     Path("model").chmod(0o700)
     spate.load("model").save("copy")
     assert modes("copy") == {0o600}
+
+
+@pytest.mark.parametrize("address", ["nosuch://bucket/out", Path("nosuch://bucket/out")])
+def test_an_address_is_not_taken_for_a_local_folder(address, clicks):
+    model = spate.train(clicks, label="clicked", epochs=1)
+    for write in [
+        lambda: spate.train(clicks, label="clicked", out=address),
+        lambda: model.save(address),
+        lambda: model.predict(clicks, out=address),
+        lambda: model.export_onnx(address),
+    ]:
+        with pytest.raises(spate.InputError, match="not at an address"):
+            write()
+    assert os.listdir() == []

@@ -7,6 +7,7 @@
 
 #include "spate/assess/assessor.h"
 #include "spate/io/input/encode/labels.h"
+#include "spate/io/model/draft.h"
 #include "spate/io/model/own_file.h"
 #include "spate/job/commands.h"
 #include "spate/job/out_path.h"
@@ -194,6 +195,7 @@ OwnFile checked_report_file(const Options& options) {
   if (!is_directory(file.path().parent_path(), absent)) {
     throw InputError("--report names {}, in a folder that does not exist. Make it first.", path);
   }
+  require_writable_file(file.path(), path);
   return file;
 }
 

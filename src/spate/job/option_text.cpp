@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "spate/base/error.h"
+#include "spate/base/local_path.h"
 #include "spate/base/text.h"
 #include "spate/base/units.h"
 #include "spate/job/options.h"
@@ -67,6 +68,10 @@ void read(const Option& option, const std::string& text, bool& flag) {
 void read(const Option& option, const std::string& text, std::string& word) {
   if (!option.choices.empty() && !std::ranges::contains(option.choices, text)) {
     refuse(option, text, fmt::format("one of {}", fmt::join(option.choices, ", ")));
+  }
+  // Only DATA may be at an address.
+  if (option.value == "FILE" || option.value == "DIR" || option.value == "MODEL") {
+    require_local_path(fmt::format("--{}", option.name), text);
   }
   word = text;
 }

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <map>
 
+#include "spate/io/model/draft.h"
 #include "tests/io/model/folder_fixture.h"
 #include "tests/io/model/system_calls.h"
 
@@ -147,6 +148,48 @@ TEST_F(CrashTest, AFullDiskAtAnyCallLeavesTheLastCheckpointWhole) {
   train_to(24, 100);
   checkpoint(writer);
   EXPECT_TRUE(holds_the_table(ModelReader(folder, Saved::kCheckpoint)));
+}
+
+TEST_F(CrashTest, AFolderThatCannotTakeACommitIsRefusedAtTheStart) {
+  train_to(5);
+  {
+    ModelWriter writer(folder, pool);
+    finish(writer);
+  }
+  const Image before = image_of(folder);
+  for (const std::string_view broken : {"write", "fsync", "renameat"}) {
+    const SystemCalls calls([&](const Call& call) { return call.name == broken ? ENOSYS : 0; });
+    EXPECT_THAT([&] { ModelWriter(folder, pool).has_model(); },
+                refused_with("cannot take a model", "--out"));
+    EXPECT_TRUE(image_of(folder) == before) << broken;
+  }
+}
+
+TEST_F(CrashTest, SoIsAnotherUsersModelInAStickyFolder) {
+  if (geteuid() != 0) GTEST_SKIP() << "only root can be two users";
+  train_to(5);
+  {
+    ModelWriter writer(folder, pool);
+    finish(writer);
+  }
+  fs::permissions(scratch, fs::perms::all);
+  fs::permissions(folder, fs::perms::all | fs::perms::sticky_bit);
+  fs::permissions(folder / "model.json", fs::perms::all);
+  ASSERT_EQ(seteuid(1234), 0);
+  EXPECT_THAT([&] { ModelWriter(folder, pool).has_model(); }, refused_with("cannot replace"));
+  ASSERT_EQ(seteuid(0), 0);
+}
+
+TEST_F(CrashTest, ADraftIsOnTheDiskBeforeItHasItsName) {
+  Folder outputs(scratch);
+  Draft draft(outputs, ".draft");
+  std::vector<std::string> seen;
+  const SystemCalls calls([&](const Call& call) {
+    seen.push_back(fmt::format("{} {}", call.name, is_directory(call.path) ? "folder" : "file"));
+    return 0;
+  });
+  draft.commit("scores.csv");
+  EXPECT_THAT(seen, testing::ElementsAre("fsync file", "renameat folder", "fsync folder"));
 }
 
 TEST_F(CrashTest, AKilledWriterLeavesNoLock) {

@@ -129,6 +129,30 @@ void Folder::remove(const std::string& name) noexcept {
   unlinkat(handle_.descriptor_, name.c_str(), 0);
 }
 
+// Some network file systems cannot sync a folder, and change its names on their server at once.
+void Folder::sync() {
+  if (uninterrupted([&] { return fsync(handle_.descriptor_); }) != 0 && errno != EINVAL) {
+    fail("write", path());
+  }
+}
+
+void Folder::require_writable(const std::string& name) const {
+  const int descriptor = handle_.descriptor_;
+  if (access(path().c_str(), W_OK | X_OK) != 0) fail("write in", path());
+  struct stat folder, file;
+  if (fstat(descriptor, &folder) != 0 ||
+      fstatat(descriptor, name.c_str(), &file, AT_SYMLINK_NOFOLLOW) != 0) {
+    return;
+  }
+  // A file's mode does not stop a rename over it. The folder's sticky bit does, and chattr +i.
+  const uid_t user = geteuid();
+  const bool is_anothers =
+      (folder.st_mode & S_ISVTX) != 0 && user != 0 && user != folder.st_uid && user != file.st_uid;
+  if (is_anothers || (access(path_of(name).c_str(), W_OK) != 0 && errno == EPERM)) {
+    fail("replace", path_of(name), EPERM);
+  }
+}
+
 // A file rather than the folder itself, because NFS shares a lock between machines only on a file
 // that is open for writing.
 std::optional<File> Folder::try_lock(const std::string& name) {

@@ -1,4 +1,5 @@
-// The system calls that a model folder is built on. Each failure is an IoError that names the path.
+// The system calls that a model folder and other outputs are built on. Each failure is an IoError
+// that names the path.
 
 #pragma once
 
@@ -28,6 +29,7 @@ class File {
   ~File();
 
   const std::string& path() const { return path_; }
+  int descriptor() const { return descriptor_; }
   uint64_t size() const;
 
   // Returns how much it filled, which is less than all only at the end of the file.
@@ -69,7 +71,9 @@ class Folder {
   // A name that is not there, or cannot be removed, is left alone.
   void remove(const std::string& name) noexcept;
   // Makes the names that it now holds survive a loss of power.
-  void sync() { handle_.sync(); }
+  void sync();
+  // Throws unless this user may put a new file at that name.
+  void require_writable(const std::string& name) const;
 
   // Creates and locks a file, or is empty if someone else holds it. The system releases the lock
   // when the file is closed, however the process ends. The holder may remove the file.

@@ -10,7 +10,9 @@
 #include <utility>
 
 #include "spate/base/error.h"
+#include "spate/base/local_path.h"
 #include "spate/base/text.h"
+#include "spate/io/model/draft.h"
 #include "spate/io/model/manifest.h"
 #include "spate/io/model/own_file.h"
 
@@ -19,6 +21,7 @@ namespace {
 
 constexpr const char* kLockName = ".spate-lock";
 constexpr const char* kDraftName = ".spate-draft";
+constexpr const char* kTrialName = ".spate-trial";
 
 // Creates a folder, and removes it again if it is empty at the end.
 class MadeFolder {
@@ -82,6 +85,7 @@ struct Claim {
 
 std::unique_ptr<Claim> claim_for(Communicator& ranks, const std::filesystem::path& path,
                                  std::string_view flag) {
+  require_local_path(flag, path.native());
   auto claim = ranks.rank().is_first() ? std::make_unique<Claim>(path, flag) : nullptr;
   ranks.barrier();
   if (std::error_code error; !std::filesystem::exists(path / kLockName, error)) {
@@ -152,12 +156,29 @@ struct ModelWriter::Session {
         pool(given_pool),
         committed(existing_manifest(folder, flag)) {
     sweep();
+    try_a_commit(flag);
   }
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session() {
     best.reset();
     sweep();
+  }
+
+  // A folder that gives a lock may still be full, or unable to sync or rename, as mounts of object
+  // stores are. That should not come out only once the training is done.
+  void try_a_commit(std::string_view flag) {
+    try {
+      folder.require_writable(kManifestName);
+      if (!claim) return;
+      const Draft replaced(folder, kTrialName);
+      Draft draft(folder, kDraftName);
+      draft.file().append(std::as_bytes(std::span("trial")));
+      draft.commit(kTrialName);
+    } catch (const IoError& error) {
+      throw InputError("{} cannot take a model: {} Put that right, or give {} another folder.",
+                       folder.path(), error.what(), flag);
+    }
   }
 
   // They are read anew for each change, since a run may outlast a chmod.

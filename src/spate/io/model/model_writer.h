@@ -35,8 +35,8 @@ class FolderBusy : public InputError {
 class ModelWriter {
  public:
   // Creates the folder and locks it. Throws FolderBusy if another job is writing it, and InputError
-  // if the path holds something other than a Spate model that this version understands. Messages
-  // call the path `flag`.
+  // if the path holds something other than a Spate model that this version understands, or could
+  // not take a commit. Messages call the path `flag`.
   ModelWriter(const std::filesystem::path& folder, TaskPool& pool, Communicator& ranks = alone(),
               std::string_view flag = "--out");
   // Deletes what was not committed, and the folder if this writer made it and committed nothing.

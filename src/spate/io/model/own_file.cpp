@@ -5,7 +5,7 @@
 #include <sstream>
 
 #include "spate/base/error.h"
-#include "spate/io/model/file.h"
+#include "spate/io/model/draft.h"
 #include "spate/io/model/manifest.h"
 
 namespace spate {
@@ -23,14 +23,9 @@ void OwnFile::write(std::string_view text) const {
   ensure(text.starts_with(opening_), "{} would not be known again", path_.string());
   Folder folder(absolute(path_).parent_path());
   folder.set_permissions(Permissions::of(path_).or_else([&] { return Permissions::of(like_); }));
-  const std::string draft = fmt::format(".{}.draft", path_.filename().string());
-  try {
-    folder.create(draft).append(std::as_bytes(std::span(text)));
-    folder.rename(draft, path_.filename());
-  } catch (const IoError&) {
-    folder.remove(draft);
-    throw;
-  }
+  Draft draft(folder, fmt::format(".{}.draft", path_.filename().string()));
+  draft.file().append(std::as_bytes(std::span(text)));
+  draft.commit(path_.filename());
 }
 
 void OwnFile::copy_from(const OwnFile& other) const {

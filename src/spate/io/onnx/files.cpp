@@ -1,7 +1,5 @@
 #include "spate/io/onnx/files.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -31,10 +29,7 @@ fs::path checked_path(const std::string& given) {
       !path.has_filename() || (fs::exists(found) && !fs::is_regular_file(found))) {
     throw InputError("{} is not a file. Give --onnx the name of one, such as model.onnx.", given);
   }
-  if (!fs::is_directory(path.parent_path(), error) ||
-      access(path.parent_path().c_str(), W_OK) != 0) {
-    throw InputError("cannot write {}. Check that its folder exists and can be written to.", given);
-  }
+  require_writable_file(path, given);
   return path;
 }
 
@@ -61,30 +56,29 @@ OnnxFiles::OnnxFiles(const std::string& path, size_t external_from, std::stop_to
       folder_(path_.parent_path()),
       lock_(folder_.try_lock(lock_name_)) {
   if (!lock_) throw InputError("another export is writing {}. Wait for it to end.", path);
-  folder_.remove(partial_);  // one that was killed may have left it
+  folder_.set_permissions(Permissions::of(path_));
 }
 
-OnnxFiles::~OnnxFiles() {
-  folder_.remove(partial_);
-  folder_.remove(lock_name_);
-}
+OnnxFiles::~OnnxFiles() { folder_.remove(lock_name_); }
 
 OnnxFiles::Written OnnxFiles::write(exporting::Graph graph) {
   uint64_t weights = 0;
   for (const exporting::Initializer& tensor : graph.initializers) weights += tensor.bytes();
   const std::string data = weights >= external_from_ ? write_external_data(graph) : "";
 
-  File file = create();
-  exporting::serialize(graph, data, [&](std::span<const std::byte> bytes) { file.append(bytes); });
+  Draft draft(folder_, partial_);
+  exporting::serialize(graph, data,
+                       [&](std::span<const std::byte> bytes) { draft.file().append(bytes); });
   // Once its data has a name, an export is as good as done.
   if (data.empty()) throw_if_stopped(stop_);
-  commit(file, name_);
+  commit(draft, name_);
   remove_data_other_than(data);
   return {data.empty() ? "" : folder_.path_of(data), bytes_};
 }
 
 std::string OnnxFiles::write_external_data(exporting::Graph& graph) {
-  File file = create();
+  Draft draft(folder_, partial_);
+  File& file = draft.file();
   Checksum checksum;
   const auto append = [&](std::span<const std::byte> bytes) {
     throw_if_stopped(stop_);
@@ -100,26 +94,13 @@ std::string OnnxFiles::write_external_data(exporting::Graph& graph) {
   }
   if (file.size() == 0) return "";
   std::string name = data_name(name_, checksum.value());
-  commit(file, name);
+  commit(draft, name);
   return name;
 }
 
-// Before anything is in it, it is as private as the file that it will replace. Some file systems
-// have no permissions, which is no failure.
-File OnnxFiles::create() {
-  File file = folder_.create(partial_);
-  std::error_code ignored;
-  if (const fs::file_status replaced = fs::status(path_, ignored); fs::exists(replaced)) {
-    fs::permissions(file.path(), replaced.permissions(), ignored);
-  }
-  return file;
-}
-
-void OnnxFiles::commit(File& file, const std::string& name) {
-  file.sync();
-  bytes_ += file.size();
-  folder_.rename(partial_, name);
-  folder_.sync();
+void OnnxFiles::commit(Draft& draft, const std::string& name) {
+  bytes_ += draft.file().size();
+  draft.commit(name);
 }
 
 void OnnxFiles::remove_data_other_than(const std::string& kept) {

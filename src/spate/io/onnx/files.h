@@ -12,7 +12,7 @@
 #include <stop_token>
 #include <string>
 
-#include "spate/io/model/file.h"
+#include "spate/io/model/draft.h"
 #include "spate/io/onnx/graph.h"
 
 namespace spate {
@@ -33,8 +33,7 @@ class OnnxFiles {
 
  private:
   std::string write_external_data(exporting::Graph& graph);
-  File create();
-  void commit(File& file, const std::string& name);
+  void commit(Draft& draft, const std::string& name);
   void remove_data_other_than(const std::string& kept);
 
   const std::filesystem::path path_;

@@ -4,6 +4,7 @@
 #include <arrow/io/file.h>
 #include <arrow/record_batch.h>
 #include <arrow/util/compression.h>
+#include <fcntl.h>
 #include <parquet/arrow/writer.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 #include <filesystem>
 
 #include "spate/base/error.h"
+#include "spate/io/model/draft.h"
 #include "spate/io/output/csv_text.h"
 #include "spate/io/output/pipe_stream.h"
 
@@ -51,16 +53,13 @@ struct TableWriter::State {
   std::stop_token stop;
   Notify notify;
   fs::path target;
-  fs::path partial;  // empty when writing straight to a pipe or a device, and once renamed
+  std::optional<Folder> folder;
+  std::optional<Draft> draft;  // empty when writing straight to a pipe or a device
 
   std::unique_ptr<arrow::util::Codec> codec;
   std::shared_ptr<arrow::io::OutputStream> stream;
   std::optional<CsvText> csv;
   std::unique_ptr<parquet::arrow::FileWriter> parquet;
-
-  ~State() {
-    if (std::error_code ignored; !partial.empty()) fs::remove(partial, ignored);
-  }
 
   void check(const arrow::Status& status) const {
     if (status.ok()) return;
@@ -84,7 +83,7 @@ struct TableWriter::State {
     } else if (fs::is_other(found)) {
       stream = check(PipeStream::open(path, stop));
     } else if (format.known) {
-      open_partial(found);
+      open_draft();
     } else {
       throw InputError(
           "{} names a format that Spate does not write. End --out in .parquet, .csv or .tsv; the "
@@ -93,19 +92,17 @@ struct TableWriter::State {
     }
   }
 
-  void open_partial(fs::file_status replaced) {
+  void open_draft() {
     std::error_code error;
-    target = fs::weakly_canonical(name, error);  // so that a link keeps pointing at the file
-    partial =
-        target.parent_path() / fmt::format(".{}.{}.partial", target.filename().string(), getpid());
-    const auto file = arrow::io::FileOutputStream::Open(partial);
-    if (!file.ok()) {
-      throw InputError("cannot write {}. Check that its folder exists and can be written to.",
-                       name);
-    }
-    stream = *file;
-    // Before any row is in it. Some file systems have no permissions, which is no failure.
-    if (fs::exists(replaced)) fs::permissions(partial, replaced.permissions(), error);
+    // With links followed, so that one keeps pointing at the file.
+    target = fs::weakly_canonical(fs::absolute(name), error);
+    if (error) throw InputError("cannot write {}: {}. Choose another path.", name, error.message());
+    require_writable_file(target, name);
+    folder.emplace(target.parent_path()).set_permissions(Permissions::of(target));
+    draft.emplace(*folder, fmt::format(".{}.{}.partial", target.filename().string(), getpid()));
+    // Arrow closes the descriptor that it is given.
+    stream = check(
+        arrow::io::FileOutputStream::Open(fcntl(draft->file().descriptor(), F_DUPFD_CLOEXEC, 0)));
   }
 
   void compress(arrow::Compression::type type) {
@@ -148,12 +145,7 @@ void TableWriter::finish() {
   State& s = *state_;
   if (s.parquet) s.check(s.parquet->Close());
   s.check(s.stream->Close());
-  if (!s.partial.empty()) {
-    std::error_code error;
-    fs::rename(s.partial, s.target, error);
-    if (error) throw IoError("cannot write {}: {}", s.name, error.message());
-    s.partial.clear();
-  }
+  if (s.draft) s.draft->commit(s.target.filename());
   if (s.csv && s.csv->formulas() > 0 && s.notify) {
     s.notify(fmt::format(
         "a ' was put before {} that a spreadsheet would run as a formula; a .parquet file keeps "

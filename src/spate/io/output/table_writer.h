@@ -1,8 +1,8 @@
 // Writes rows to a file in the format that its name says: .parquet or .pq, .tsv, or CSV for .csv,
 // .txt or no extension. Text is compressed if the name goes on with .gz or .zst.
 //
-// The file appears only when it is complete. If it replaces another, it takes that one's
-// permissions.
+// The file appears only when it is complete and on the disk. If it replaces another, it takes that
+// one's permissions.
 
 #pragma once
 

@@ -156,7 +156,10 @@ std::optional<Request> parse_arguments(std::span<char*> arguments) {
   }
 
   for (const std::string& word : app.remaining()) refuse_unknown(app, word);
-  if (app.get_subcommands().empty()) throw InputError("no command was given.\n\n{}", app.help());
+  if (app.get_subcommands().empty()) {
+    fmt::println(stderr, "{}", app.help());
+    throw InputError("no command was given.");
+  }
   const CLI::App* chosen = app.get_subcommands().front();
   for (const std::string& word : chosen->remaining()) {
     if (word != "--") refuse_unknown(*chosen, word);

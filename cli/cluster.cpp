@@ -13,13 +13,16 @@
 #include <thread>
 
 #include "spate/base/error.h"
+#include "spate/base/escape.h"
 
 namespace spate::cli {
 namespace {
 
 using Seconds = std::chrono::duration<double>;
 
-void complain(const char* message) { std::ignore = std::fprintf(stderr, "spate: %s\n", message); }
+void complain(std::string_view message) {
+  std::ignore = std::fprintf(stderr, "spate: %s\n", escape_controls(message).c_str());
+}
 
 // Ends the process unless it is destroyed in time. MPI cannot be asked to give up starting or
 // stopping, and the launcher ends the other ranks.
@@ -32,8 +35,7 @@ std::jthread deadline(double seconds, const char* what) {
     complain(
         fmt::format("not every rank has {} within {} s. Check that all run spate and can reach "
                     "each other, or raise --peer-timeout.",
-                    what, seconds)
-            .c_str());
+                    what, seconds));
     std::_Exit(1);
   });
 }
@@ -50,8 +52,7 @@ void hand_over_to_mpi(char** arguments) {
   const int cause = errno;
   if (cause == ENOENT) return;  // joining the ranks will say that MPI is not built in
   complain(
-      fmt::format("cannot run {}: {}", with_mpi.string(), std::system_category().message(cause))
-          .c_str());
+      fmt::format("cannot run {}: {}", with_mpi.string(), std::system_category().message(cause)));
   std::_Exit(1);
 }
 

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "spate/base/escape.h"
 #include "spate/base/text.h"
 #include "spate/job/results.h"
 
@@ -55,7 +56,10 @@ Console::Console(std::stop_token stop, Screen screen)
 
 Console::~Console() { print(""); }
 
-void Console::notice(std::string_view sentence) { print(fmt::format("Note: {}\n", sentence)); }
+// It is one line, so that a newline in a file's name cannot pass for another message.
+void Console::notice(std::string_view sentence) {
+  print(fmt::format("Note: {}\n", escape_controls(sentence)));
+}
 
 void Console::training_starts(const Outlook& outlook) {
   passes_ = outlook.passes;
@@ -113,7 +117,7 @@ void Console::show(std::string_view what, int64_t rows, double share, std::optio
 void Console::print(std::string_view lines) {
   const std::scoped_lock lock(writing_);
   if (std::exchange(bar_is_up_, false)) screen_.write(screen_.erase_line);
-  if (!lines.empty()) screen_.write(lines);
+  if (!lines.empty()) screen_.write(escape_controls(lines, "\n"));
 }
 
 }  // namespace spate::cli

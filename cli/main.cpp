@@ -9,6 +9,7 @@
 #include "cli/cluster.h"
 #include "cli/console.h"
 #include "cli/signals.h"
+#include "spate/base/escape.h"
 #include "spate/job/commands.h"
 
 namespace spate::cli {
@@ -61,7 +62,7 @@ void carry_out(const Request& request, Cluster& cluster, const std::stop_token& 
     Console console(stop);
     return *run(request, console, cluster.ranks());
   }();
-  fmt::print("{}", request.json ? as_json(result) : as_text(result));
+  fmt::print("{}", escape_controls(request.json ? as_json(result) : as_text(result), "\n"));
   if (std::fflush(stdout) != 0) throw IoError("cannot write standard output");
 }
 

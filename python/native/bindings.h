@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 
+#include "spate/base/escape.h"
+
 namespace spate::python {
 
 namespace nb = nanobind;
@@ -17,10 +19,9 @@ void bind_watcher(nb::module_& module);
 void bind_commands(nb::module_& module);
 void bind_parts(nb::module_& module);
 
-// A path, or text from a user's file, need not be UTF-8.
-inline nb::str text_of(std::string_view bytes) {
-  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(
-      bytes.data(), static_cast<Py_ssize_t>(bytes.size()), "backslashreplace"));
+// A message may quote a path or a user's file, which need be neither UTF-8 nor fit to print.
+inline nb::str text_of(std::string_view message) {
+  return nb::str(escape_controls(message).c_str());
 }
 
 inline std::string string_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }

@@ -1,5 +1,7 @@
 // The extension's entry, and how its errors become Python's.
 
+#include <filesystem>
+
 #include "python/native/bindings.h"
 #include "spate/base/error.h"
 #include "spate/io/input/options.h"
@@ -17,12 +19,18 @@ const char* class_of(const Error& error) {
   return "Error";
 }
 
+void raise_in_python(const char* name, const std::exception& error) {
+  const nb::object type = nb::module_::import_("spate._errors").attr(name);
+  PyErr_SetObject(type.ptr(), text_of(error.what()).ptr());
+}
+
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    const nb::object type = nb::module_::import_("spate._errors").attr(class_of(error));
-    PyErr_SetObject(type.ptr(), text_of(error.what()).ptr());
+    raise_in_python(class_of(error), error);
+  } catch (const std::filesystem::filesystem_error& error) {
+    raise_in_python("IoError", error);
   }
 }
 

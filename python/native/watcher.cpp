@@ -66,7 +66,7 @@ class Watcher final : public Observer {
   // A notebook knows a carriage return, but no escape that erases.
   cli::Screen screen() {
     cli::Screen screen = {.write = [this](std::string_view text) {
-      thread_.in_python([&] { audience_.write(text_of(text)); });
+      thread_.in_python([&] { audience_.write(nb::str(text.data(), text.size())); });
     }};
     if (const size_t columns = audience_.columns; columns > 0) {
       screen.columns = [columns] { return columns; };

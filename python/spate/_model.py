@@ -169,8 +169,8 @@ class Model:
         """Another run may have saved over it, and its scores must not pass for this model's."""
         if Model(self._folder).digest != self.digest:
             raise InputError(
-                f"{self._folder} has been replaced by another model. Open that with spate.load, "
-                "or give each run a folder of its own."
+                f"{str(self._folder)!r} has been replaced by another model. Open that with "
+                "spate.load, or give each run a folder of its own."
             )
         return self._folder
 

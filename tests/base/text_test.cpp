@@ -4,6 +4,8 @@
 
 #include <vector>
 
+#include "spate/base/escape.h"
+
 namespace spate {
 namespace {
 
@@ -21,6 +23,17 @@ TEST(TextTest, QuotedTextCannotDriveATerminal) {
   EXPECT_EQ(quote("a\x1b[2J\n"), R"("a\x1b[2J\n")");
   EXPECT_EQ(printable("a\x1b[2J"), R"(a\x1b[2J)");
   EXPECT_EQ(quote(std::string(100, 'x')), '"' + std::string(60, 'x') + "\"...");
+}
+
+TEST(TextTest, OnlyWhatATerminalWouldActOnIsEscaped) {
+  EXPECT_EQ(escape_controls("a\x1b[2J\r\n\x7f"), R"(a\x1b[2J\x0d\x0a\u007f)");
+  EXPECT_EQ(escape_controls("a\t\n", "\n"), "a\\x09\n");
+  EXPECT_EQ(escape_controls("\xc2\x9b \xe2\x81\xa6\xe2\x81\xa9"), R"(\u009b \u2066\u2069)");
+  // A lone byte, an overlong ESC, a surrogate, and a character cut short.
+  EXPECT_EQ(escape_controls("\x9b \xc0\x9b \xed\xa0\x80 \xe2\x80"),
+            R"(\x9b \xc0\x9b \xed\xa0\x80 \xe2\x80)");
+  const std::string harmless = R"("größe" 価格 🙂 \x1b)";
+  EXPECT_EQ(escape_controls(harmless), harmless);
 }
 
 TEST(TextTest, AShellWordStaysOneWord) {

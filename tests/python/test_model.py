@@ -220,3 +220,10 @@ def test_an_address_is_not_taken_for_a_local_folder(address, clicks):
         with pytest.raises(spate.InputError, match="not at an address"):
             write()
     assert os.listdir() == []
+
+
+def test_an_error_cannot_drive_the_terminal():
+    with pytest.raises(spate.InputError) as raised:
+        spate.load("a\x1b[2J")
+    assert str(raised.value).isprintable()
+    assert r"a\x1b[2J" in str(raised.value)

@@ -55,6 +55,8 @@ arrow::Status PipeStream::Write(const void* data, int64_t bytes) {
   return arrow::Status::OK();
 }
 
+bool PipeStream::is_terminal() const { return isatty(descriptor_) != 0; }
+
 arrow::Status PipeStream::Close() {
   if (!closed() && ::close(std::exchange(descriptor_, -1)) != 0) return last_error();
   return arrow::Status::OK();

@@ -26,6 +26,7 @@ class PipeStream final : public arrow::io::OutputStream {
   arrow::Result<int64_t> Tell() const override { return written_; }
   arrow::Status Close() override;
   bool closed() const override { return descriptor_ < 0; }
+  bool is_terminal() const;
 
  private:
   int descriptor_;

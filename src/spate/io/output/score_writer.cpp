@@ -17,8 +17,7 @@ std::vector<std::string> checked_names(std::vector<std::string> kept,
   for (const std::string& name : kept) {
     if (std::ranges::contains(scores, name)) {
       throw InputError(
-          "--keep cannot copy a column named {}, since that is the output's own. Rename it.",
-          printable(name));
+          "--keep cannot copy a column named {}, since that is the output's own. Rename it.", name);
     }
     if (std::ranges::count(kept, name) > 1)
       throw InputError("--keep names {} more than once. Name each column once.", quote(name));

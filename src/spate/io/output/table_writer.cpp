@@ -12,6 +12,7 @@
 #include <filesystem>
 
 #include "spate/base/error.h"
+#include "spate/base/escape.h"
 #include "spate/io/model/draft.h"
 #include "spate/io/output/csv_text.h"
 #include "spate/io/output/pipe_stream.h"
@@ -58,6 +59,7 @@ struct TableWriter::State {
 
   std::unique_ptr<arrow::util::Codec> codec;
   std::shared_ptr<arrow::io::OutputStream> stream;
+  bool to_terminal = false;
   std::optional<CsvText> csv;
   std::unique_ptr<parquet::arrow::FileWriter> parquet;
 
@@ -77,11 +79,11 @@ struct TableWriter::State {
     std::error_code absent;
     const fs::file_status found = fs::status(path, absent);
     if (is_standard_output(path)) {
-      stream = std::make_shared<PipeStream>(dup(STDOUT_FILENO), stop);
+      open_pipe(std::make_shared<PipeStream>(dup(STDOUT_FILENO), stop));
     } else if (fs::is_directory(found)) {
       throw InputError("{} is a folder. Give --out the name of a file.", path);
     } else if (fs::is_other(found)) {
-      stream = check(PipeStream::open(path, stop));
+      open_pipe(check(PipeStream::open(path, stop)));
     } else if (format.known) {
       open_draft();
     } else {
@@ -90,6 +92,11 @@ struct TableWriter::State {
           "last two may go on with .gz or .zst.",
           path);
     }
+  }
+
+  void open_pipe(std::shared_ptr<PipeStream> pipe) {
+    to_terminal = pipe->is_terminal();
+    stream = std::move(pipe);
   }
 
   void open_draft() {
@@ -108,6 +115,11 @@ struct TableWriter::State {
   void compress(arrow::Compression::type type) {
     codec = check(arrow::util::Codec::Create(type));
     stream = check(arrow::io::CompressedOutputStream::Make(codec.get(), stream));
+  }
+
+  // Files and pipes get kept columns exactly.
+  void write_text(std::string_view lines) const {
+    check(to_terminal ? stream->Write(escape_controls(lines, "\t\n")) : stream->Write(lines));
   }
 
   void write_parquet(const arrow::RecordBatch& rows) {
@@ -135,7 +147,7 @@ TableWriter::~TableWriter() = default;
 
 void TableWriter::write(const arrow::RecordBatch& rows) {
   if (state_->csv) {
-    state_->check(state_->stream->Write(state_->csv->lines(rows)));
+    state_->write_text(state_->csv->lines(rows));
   } else {
     state_->write_parquet(rows);
   }

@@ -4,8 +4,10 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <fstream>
+#include <numeric>
 
 namespace spate {
 
@@ -45,6 +47,36 @@ Rows rows_of(Reader& reader, Position from) {
     std::ranges::move(rows_of(batch), std::back_inserter(rows));
   }
   return rows;
+}
+
+Numbers numbers_of(std::span<const Batch> batches) {
+  Numbers numbers;
+  for (const Batch& batch : batches) {
+    for (const float weight : batch.inputs.weights.host<const float>())
+      numbers.push_back(std::lround(weight));
+  }
+  return numbers;
+}
+
+Numbers counting(int64_t first, int64_t end) {
+  Numbers numbers(end - first);
+  std::ranges::iota(numbers, first);
+  return numbers;
+}
+
+Numbers ascending(Numbers numbers) {
+  std::ranges::sort(numbers);
+  return numbers;
+}
+
+Numbers numbers_of(Reader& reader, Position from) { return numbers_of(batches_of(reader, from)); }
+
+Numbers gathered(const Numbers& mine, Communicator& ranks) {
+  Numbers all;
+  ranks.for_each<int64_t>(mine, [&](int /*rank*/, std::span<const int64_t> theirs) {
+    all.insert(all.end(), theirs.begin(), theirs.end());
+  });
+  return all;
 }
 
 uint64_t expected_key(std::string_view space, std::string_view text) {

@@ -41,6 +41,15 @@ Rows rows_of(const Batch& batch);
 std::vector<Batch> batches_of(Reader& reader, Position from = {});
 Rows rows_of(Reader& reader, Position from = {});
 
+// Where a row's weight is its number, which names it.
+using Numbers = std::vector<int64_t>;
+Numbers numbers_of(std::span<const Batch> batches);
+Numbers numbers_of(Reader& reader, Position from = {});
+Numbers counting(int64_t first, int64_t end);
+Numbers ascending(Numbers numbers);
+// Those of all the ranks.
+Numbers gathered(const Numbers& mine, Communicator& ranks);
+
 // Worked out from the documented definition, not by the library.
 uint64_t expected_key(std::string_view space, std::string_view text);
 

@@ -4,10 +4,10 @@
 
 #include <cmath>
 #include <map>
-#include <numeric>
 #include <ranges>
 
-#include "spate/io/input/read/hold_out.h"
+#include "spate/io/input/listing.h"
+#include "spate/io/input/read/draw.h"
 #include "tests/io/input/files.h"
 #include "tests/io/input/parquet_file.h"
 
@@ -18,32 +18,10 @@ namespace {
 constexpr int64_t kRows = 70'000;
 constexpr int64_t kPositives = 21'000;
 
-using Numbers = std::vector<int64_t>;
-
 std::string numbered_rows(int64_t first, int64_t end) {
   return table("label,n,user", end - first, [&](int64_t i) {
     return fmt::format("{:d},{},u{}", first + i < kPositives, first + i, (first + i) % 9);
   });
-}
-
-Numbers numbers_of(std::span<const Batch> batches) {
-  Numbers numbers;
-  for (const Batch& batch : batches) {
-    for (const float weight : batch.inputs.weights.host<const float>())
-      numbers.push_back(std::lround(weight));
-  }
-  return numbers;
-}
-
-Numbers counting(int64_t first, int64_t end) {
-  Numbers numbers(end - first);
-  std::ranges::iota(numbers, first);
-  return numbers;
-}
-
-Numbers ascending(Numbers numbers) {
-  std::ranges::sort(numbers);
-  return numbers;
 }
 
 class Layouts : public Files, public testing::WithParamInterface<std::string> {
@@ -96,6 +74,25 @@ TEST_P(Layouts, InputSortedByLabelComesOutMixed) {
     const auto labels = batch.inputs.labels.host<const float>();
     EXPECT_NEAR(static_cast<double>(std::ranges::count(labels, 1)) / 1024, 0.3, 0.18);
   }
+}
+
+TEST_P(Layouts, InputSortedByAnAmountComesOutMixed) {
+  Dataset amounts = open(path, {.regress = {"n"}});
+  const Schema by_amount = amounts.infer_schema();
+  const auto worst_mean = [&](int format) {
+    double worst = 0;  // in deviations
+    for (const Batch& batch :
+         batches_of(*amounts.training_rows(by_amount, {.batch_size = 256, .format = format}))) {
+      if (batch.rows < 256) continue;
+      const auto labels = batch.inputs.labels.host<const float>();
+      worst = std::max(worst, std::abs(std::ranges::fold_left(labels, 0.0, std::plus())) / 256);
+    }
+    return worst;
+  };
+  EXPECT_LT(worst_mean(2), 0.5);
+  if (GetParam() != "gzip") return;
+  EXPECT_THAT(notices, testing::Contains(says("sorted by the amount in \"n\"")));
+  EXPECT_GT(worst_mean(1), 0.8);  // an old checkpoint's position is in windows of the old size
 }
 
 TEST_P(Layouts, AnyThreadsAndAnyRestartGiveTheSameBatches) {
@@ -173,17 +170,12 @@ TEST_F(Batches, RowsOfOneTimeAreHeldOutTogether) {
 TEST_F(Batches, ALargeInputHoldsOutABoundedShareFromSomeOfItsChunks) {
   std::string text = "label,a\n";
   for (int i = 0; i < 1'200'000; ++i) text += "0,\n";
-  const input::Catalog catalog(input::list_files({write("long", text)}), {}, pool, alone());
-  const input::HoldOut hold_out(catalog, 1);
+  const input::InputSurvey survey(input::list_files({write("long", text)}), {}, pool, alone());
+  const input::Catalog catalog(survey.files());
+  const input::RowSet held = input::draw_by_number(catalog, 1);
   int64_t chunks = 0;
-  int64_t held = 0;
-  for (int64_t i = 0; i < std::ssize(catalog.entries()); ++i) {
-    if (!hold_out.takes_from(i)) continue;
-    const input::Chunk chunk = *catalog.read({{i}}, {}).begin();
-    held += std::ssize(hold_out.select(chunk, *chunk.parse(), true));
-    ++chunks;
-  }
-  EXPECT_NEAR(static_cast<double>(held), 100'000, 1500);
+  for (int64_t i = 0; i < std::ssize(catalog.entries()); ++i) chunks += held.count(i) > 0 ? 1 : 0;
+  EXPECT_NEAR(static_cast<double>(held.size()), 100'000, 1500);
   EXPECT_LT(chunks, 300);
 }
 

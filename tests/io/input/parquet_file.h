@@ -19,19 +19,22 @@ struct JsonColumn {
   std::string values;
 };
 
-inline std::string parquet_of(const std::vector<JsonColumn>& columns,
-                              int64_t group_rows = 1 << 20) {
-  arrow::MemoryPool* memory = arrow::system_memory_pool();
+inline std::shared_ptr<arrow::Table> arrow_table(const std::vector<JsonColumn>& columns) {
   arrow::FieldVector fields;
   arrow::ArrayVector arrays;
   for (const auto& [name, type, values] : columns) {
     fields.push_back(arrow::field(name, type));
     arrays.push_back(*arrow::json::ArrayFromJSONString(type, values));
   }
+  return arrow::Table::Make(arrow::schema(fields), arrays);
+}
+
+inline std::string parquet_of(const std::vector<JsonColumn>& columns,
+                              int64_t group_rows = 1 << 20) {
+  arrow::MemoryPool* memory = arrow::system_memory_pool();
   const auto out = *arrow::io::BufferOutputStream::Create(4096, memory);
   PARQUET_THROW_NOT_OK(parquet::arrow::WriteTable(
-      *arrow::Table::Make(arrow::schema(fields), arrays), memory, out, group_rows,
-      parquet::default_writer_properties(),
+      *arrow_table(columns), memory, out, group_rows, parquet::default_writer_properties(),
       parquet::ArrowWriterProperties::Builder().store_schema()->build()));
   return (*out->Finish())->ToString();
 }

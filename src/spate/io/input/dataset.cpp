@@ -14,11 +14,13 @@
 #include "spate/io/input/in_order.h"
 #include "spate/io/input/infer/infer.h"
 #include "spate/io/input/infer/label_values.h"
-#include "spate/io/input/read/catalog.h"
-#include "spate/io/input/read/hold_out.h"
+#include "spate/io/input/infer/missing.h"
+#include "spate/io/input/infer/outcomes.h"
+#include "spate/io/input/listing.h"
+#include "spate/io/input/read/corpus.h"
+#include "spate/io/input/read/draw.h"
 #include "spate/io/input/read/notices.h"
-#include "spate/io/input/read/stream.h"
-#include "spate/io/input/read/walks.h"
+#include "spate/io/input/read/splits.h"
 #include "spate/io/input/read/wanted.h"
 #include "spate/io/input/read/window_reader.h"
 #include "spate/io/input/read/window_size.h"
@@ -29,71 +31,50 @@ namespace {
 using namespace input;
 using Purpose = Route::Purpose;
 
-bool every_column(const std::string& /*name*/) { return true; }
+constexpr SampleSize kLabelledSample = {48 * kChunkRows, 32 * kMiB};
+
+InputOptions without_time_none(InputOptions options) {
+  if (options.time == "none") options.time.clear();
+  return options;
+}
+
+Schema without_features(Schema schema) {
+  for (SchemaColumn& column : schema.columns) {
+    if (column.is_feature()) column = {.name = column.name};
+  }
+  return schema;
+}
 
 }  // namespace
 
 struct Dataset::State {
   Notices notices;
-  std::vector<File> files;
-  Reading plain;  // with no stored schema
+  const bool timeless;
+  const Reading plain;  // with no stored schema
   BadRows bad_rows;
   Services services;
   Communicator& ranks;
+  Corpus corpus;
 
-  std::optional<Schema> inferred;
-  std::vector<Classes> sampled_classes;  // of each label
-  std::optional<bool> sorted_by_label;
-  std::optional<OnceOnly> pipe;
-  std::shared_ptr<const Catalog> surveyed;
-  std::optional<Schema> surveyed_with;  // the stored schema, if any
-  std::optional<TimeSplit> time_split;
+  // What has been learnt of the rows. It is forgotten when some are left out.
+  struct Learnt {
+    std::vector<Classes> sampled_classes;        // of each label
+    std::optional<std::vector<bool>> sorted_by;  // each target
+    std::optional<TimeColumn> found_time;
+    std::unique_ptr<Splits> splits;
+    std::optional<std::pair<Schema, std::vector<Chunk>>> labelled_sample;
+  } learnt;
 
   State(const std::vector<std::string>& paths, const InputOptions& options,
         const std::stop_token& stop, Notify notify, Allocator& allocator, TaskPool& pool,
         Tracer* tracer, Communicator& communicator)
       : notices(std::move(notify)),
-        files(list_files(paths, options.tables)),
-        plain{options, stop, std::bind_front(&Notices::say, &notices)},
-        bad_rows(plain.options.max_bad_rows, plain.notify),
-        services{allocator, pool, bad_rows, plain.stop, tracer},
-        ranks(communicator) {
-    if (ranks.rank().count == 1) return;
-    if (!can_reread()) {
-      throw InputError(
-          "each rank reads its own part of the input, which a pipe does not allow. Save it to a "
-          "file");
-    }
-    std::vector<std::string> listing;
-    listing.reserve(files.size());
-    for (const File& file : files)
-      listing.push_back(fmt::format("{} of {} bytes", file.name, file.size));
-    ranks.require_same(listing, "Put the input where all of them see the same files.");
-  }
-
-  bool can_reread() const { return std::ranges::none_of(files, &File::is_pipe); }
-
-  // A stored schema names the columns of files that do not.
-  Reading reading_for(const Schema& schema) const {
-    Reading reading = plain;
-    if (schema == inferred) return reading;
-    reading.options.no_header = plain.options.no_header || schema.no_header;
-    reading.trained = schema;
-    return reading;
-  }
-
-  // `schema` is null if there is none yet.
-  const std::shared_ptr<const Catalog>& catalog(const Schema* schema) {
-    const bool stored = schema != nullptr && *schema != inferred;
-    if (!surveyed || (stored ? *schema != surveyed_with : surveyed_with.has_value())) {
-      const Span span(services.tracer, "survey");
-      surveyed = std::make_shared<Catalog>(files, stored ? reading_for(*schema) : plain,
-                                           services.pool, ranks);
-      surveyed_with = stored ? std::optional(*schema) : std::nullopt;
-      time_split.reset();
-    }
-    return surveyed;
-  }
+        timeless(options.time == "none"),
+        plain{without_time_none(options), stop, std::bind_front(&Notices::say, &notices)},
+        bad_rows(options.max_bad_rows, plain.notify),
+        services{allocator, pool, bad_rows, stop, tracer},
+        ranks(communicator),
+        corpus(list_files(paths, options.tables), plain, pool, ranks, tracer) {}
 
   std::vector<std::unique_ptr<Records>> parse(const std::vector<Chunk>& chunks) const {
     std::vector<std::unique_ptr<Records>> sample(chunks.size());
@@ -102,55 +83,113 @@ struct Dataset::State {
     return sample;
   }
 
-  // `schema` is null if there is none yet.
-  std::vector<Chunk> sample(const Schema* schema, const Wanted& columns) {
-    if (can_reread()) return catalog(schema)->sample(columns, services.pool);
-    if (!pipe)
-      pipe.emplace(
-          stream_files(files, schema != nullptr ? reading_for(*schema) : plain, every_column));
-    return pipe->sample();
-  }
-
-  // The first label's column, or "" if every target is an amount.
-  std::string label_of(const Schema& schema) const {
-    const std::vector<Target> targets = targets_as_named(schema, plain.options);
-    return targets.empty() || targets.front().is_amount ? "" : targets.front().name;
-  }
-
-  int64_t training_window(const Schema& schema, const Encoder& encoder,
-                          const TrainingOrder& order) {
-    const int64_t usual = usual_window(encoder, order.batch_size, order.leased);
-    const std::string label = order.shuffle && can_reread() ? label_of(schema) : "";
-    if (label.empty()) return usual;
-    const Catalog& all = *catalog(&schema);
-    const auto sorted = [&] {
-      if (!sorted_by_label) {
-        sorted_by_label =
-            is_sorted_by_label(parse(all.sample(any_of_names({label}), services.pool)), label,
-                               Labels(schema, plain.options));
-      }
-      return *sorted_by_label;
-    };
-    return mixing_window(encoder, order.batch_size, usual, all, sorted, plain.notify);
-  }
-
-  const TimeSplit& split_by_time(const Schema& schema) {
-    const Catalog& all = *catalog(&schema);
-    const InputOptions& options = plain.options;
-    if (!time_split) {
-      const Span span(services.tracer, "find the latest rows");
-      time_split.emplace(all, options.time,
-                         options.date_order.empty() ? schema.date_order : options.date_order,
-                         services.pool);
+  // It is kept, since compressed input has to be read through to be sampled.
+  const std::vector<Chunk>& labelled_sample(const Schema& schema) {
+    if (!learnt.labelled_sample || learnt.labelled_sample->first != schema) {
+      learnt.labelled_sample.emplace(
+          schema, corpus.sample(&schema, wanted(encoder(schema)), kLabelledSample));
     }
-    return *time_split;
+    return learnt.labelled_sample->second;
+  }
+
+  void note_sorting(Sample sample, const Schema& schema) {
+    const Labels labels(schema, plain.options);
+    std::vector<bool> sorted;
+    for (const Target& target : targets_as_named(schema, plain.options))
+      sorted.push_back(is_sorted_by(outcomes_of(sample, target, labels, schema.decimal)));
+    learnt.sorted_by = std::move(sorted);
+  }
+
+  int64_t training_window(const Schema& schema, const Encoder& coder, const TrainingOrder& order) {
+    const int64_t usual = usual_window(coder, order.batch_size, order.leased);
+    if (!order.shuffle || !corpus.can_reread()) return usual;
+    const auto sorted_by = [&]() -> std::string {
+      if (!learnt.sorted_by)
+        note_sorting(parse(corpus.sample(&schema, wanted(encoder(without_features(schema))))),
+                     schema);
+      const std::vector<Target> targets = targets_as_named(schema, plain.options);
+      for (size_t i = 0; i < targets.size(); ++i) {
+        const bool counts = order.format > 1 || (i == 0 && !targets[i].is_amount);
+        if (counts && learnt.sorted_by->at(i)) return sort_key_name(targets[i]);
+      }
+      return "";
+    };
+    return mixing_window(coder, order.batch_size, usual, *corpus.catalog(&schema), sorted_by,
+                         plain.notify);
+  }
+
+  // Null if there is nothing to clamp.
+  std::shared_ptr<const Clamps> clamps(const Schema& schema, const TrainingOrder& order) {
+    const bool weighted =
+        !plain.options.weight.empty() || schema.find(SchemaColumn::Kind::kWeight) != nullptr;
+    if (order.format == 1 || (!weighted && schema.target_names(true).empty())) return nullptr;
+    Encoder coder = encoder(without_features(schema));
+    coder.divide_weights_by(order.weight_unit);
+    std::vector<input::Block> sample;
+    for (const Chunk& chunk : labelled_sample(schema))
+      sample.push_back(coder.encode(*chunk.parse()));
+    return std::make_shared<Clamps>(sample, targets_as_named(schema, plain.options), plain.notify);
+  }
+
+  TimeColumn time_column(const std::string& name, const Schema& schema) const {
+    const InputOptions& options = plain.options;
+    return {name, options.date_order.empty() ? schema.date_order : options.date_order,
+            !options.time.empty()};
+  }
+
+  Splits& splits(const Schema& schema) {
+    const auto& catalog = corpus.catalog(&schema);
+    if (learnt.splits && learnt.splits->catalog() == catalog) return *learnt.splits;
+    const std::string& flag = plain.options.time;
+    learnt.splits = std::make_unique<Splits>(
+        Scan{catalog, services.pool, ranks},
+        flag.empty() ? learnt.found_time : time_column(flag, schema), services.tracer);
+    return *learnt.splits;
   }
 
   // Null if no rows are held out.
-  std::shared_ptr<const HoldOut> hold_out(const Schema& schema, uint64_t seed) {
-    if (!can_reread() || input::held_out_share(catalog(&schema)->rows()) == 0) return nullptr;
-    if (plain.options.time.empty()) return std::make_shared<HoldOut>(*catalog(&schema), seed);
-    return std::make_shared<HoldOut>(split_by_time(schema));
+  std::shared_ptr<const HoldOut> hold_out(const Schema& schema, const TrainingOrder& order) {
+    if (!corpus.can_reread()) return nullptr;
+    return splits(schema).hold_out(order, encoder(without_row_names(schema)));
+  }
+
+  // Has a route give only the rows that are in a set or, unless `inside`, those that are not.
+  void select(Route& route, const Schema& schema, const std::shared_ptr<const RowSet>& rows,
+              bool inside) const {
+    route.select = [=, time = time_column(plain.options.time, schema)](const Chunk& chunk,
+                                                                       Records& records) {
+      if (time.by_flag) time.times_of(records);  // for its bad rows
+      return rows->select(chunk.index, records.rows, inside);
+    };
+    route.count = [=](const Chunk& chunk) {
+      return inside ? rows->count(chunk.index) : chunk.rows - rows->count(chunk.index);
+    };
+  }
+
+  // The chunks as a pass plans by them. Held-out rows are thinly spread, so a pass over those
+  // counts them alone, or its windows would hardly fill a batch.
+  std::vector<Entry> entries_of_pass(const Schema& schema, const TrainingOrder& order) {
+    const auto all = corpus.catalog(&schema)->entries();
+    std::vector<Entry> entries(all.begin(), all.end());
+    if (!order.only_held_out) return entries;
+    const auto split = hold_out(schema, order);
+    ensure(split != nullptr, "this input has no rows to hold out");
+    for (int64_t chunk = 0; Entry& entry : entries) entry.extent.rows = split->all.count(chunk++);
+    return entries;
+  }
+
+  std::unique_ptr<Reader> validation_rows(const Schema& schema, const TrainingOrder& order,
+                                          RowSet HoldOut::* side) {
+    const auto split = hold_out(schema, order);
+    ensure(split != nullptr, "this input has no rows to hold out");
+    const std::shared_ptr<const RowSet> rows(split, &(*split.*side));
+    Encoder coder = encoder(schema);
+    Route route{.batch_size = order.batch_size};
+    route.chunks =
+        own_stretch(corpus.catalog(&schema), wanted(coder), ordered_window(coder, order.batch_size),
+                    ranks, [&](int64_t chunk) { return rows->count(chunk) > 0; });
+    select(route, schema, rows, true);
+    return reader(std::move(route), std::move(coder));
   }
 
   Encoder encoder(const Schema& schema, bool labelled = true) const {
@@ -164,14 +203,10 @@ struct Dataset::State {
     return any_of_names(names);
   }
 
-  Walk streamed(const Reading& reading, const Wanted& columns, int64_t window_rows) {
-    return [=, this](int64_t /*pass*/, int64_t window) {
-      if (can_reread()) {
-        return in_windows(stream_files(files, reading, columns), window_rows, window);
-      }
-      if (!pipe) pipe.emplace(stream_files(files, reading, columns));
-      return in_windows(pipe->take(), window_rows, window);
-    };
+  Walk to_score(const Schema& schema, const Wanted& columns, int64_t window_rows) {
+    Reading reading = corpus.reading_for(&schema);
+    reading.scoring = true;
+    return corpus.streamed(reading, columns, window_rows);
   }
 
   std::unique_ptr<Reader> reader(Route route, Encoder encoder) const {
@@ -191,31 +226,32 @@ Dataset::Dataset(Dataset&&) noexcept = default;
 Dataset& Dataset::operator=(Dataset&&) noexcept = default;
 Dataset::~Dataset() = default;
 
-bool Dataset::can_reread() const { return state_->can_reread(); }
+bool Dataset::can_reread() const { return state_->corpus.can_reread(); }
 
 Schema Dataset::infer_schema(LabelNeed need) {
   State& s = *state_;
   const Wanted ignored = any_of_names(s.plain.options.ignore);
-  const Catalog* catalog = can_reread() ? s.catalog(nullptr).get() : nullptr;
+  const Catalog* catalog = can_reread() ? s.corpus.catalog(nullptr).get() : nullptr;
 
   const Span span(s.services.tracer, "infer the schema");
-  const std::vector<Chunk> chunks = s.sample(nullptr, std::not_fn(ignored));
+  const std::vector<Chunk> chunks = s.corpus.sample(nullptr, std::not_fn(ignored));
   const auto sample = s.parse(chunks);
   for (size_t i = 0; i < chunks.size(); ++i) {
     const Faults& faults = sample[i]->faults;
     if (faults.count() > 0)
       s.bad_rows.add(chunks[i].index, faults, sample[i]->where(faults.first()));
   }
-  const bool whole = s.pipe ? s.pipe->ended() : chunks.size() == catalog->entries().size();
-  const Schema& schema = s.inferred.emplace(input::infer_schema(
+  const bool whole =
+      catalog != nullptr ? chunks.size() == catalog->entries().size() : s.corpus.pipe_ended();
+  Schema schema = input::infer_schema(
       {sample, whole, need == LabelNeed::kRequired, s.plain.options, s.plain.notify},
-      s.services.pool));
+      s.services.pool);
+  s.corpus.note_inferred(schema);
+  s.note_sorting(sample, schema);
   const Labels labels(schema, s.plain.options);
-  s.sampled_classes.clear();
-  for (const std::string& label : schema.target_names(false)) {
-    if (s.sampled_classes.empty()) s.sorted_by_label = is_sorted_by_label(sample, label, labels);
-    s.sampled_classes.emplace_back().add(sample, label, labels);
-  }
+  s.learnt.sampled_classes.clear();
+  for (const std::string& label : schema.target_names(false))
+    s.learnt.sampled_classes.emplace_back().add(sample, label, labels);
   return schema;
 }
 
@@ -224,22 +260,26 @@ Schema Dataset::continue_schema(const Schema& stored) {
   Schema schema = amend_schema(stored, s.plain.options);
   const SchemaColumn* weight = schema.find(SchemaColumn::Kind::kWeight);
   const SchemaColumn* before = stored.find(SchemaColumn::Kind::kWeight);
-  if (weight == nullptr || (before != nullptr && before->name == weight->name)) return schema;
-  schema.mean_weight =
-      mean_weight(s.parse(s.sample(&schema, any_of_names({weight->name}))), schema);
-  if (s.surveyed) s.surveyed_with = schema;  // the mean has no part in a survey
+  if (weight != nullptr && (before == nullptr || before->name != weight->name)) {
+    schema.mean_weight =
+        mean_weight(s.parse(s.corpus.sample(&schema, any_of_names({weight->name}))), schema);
+  }
+  s.corpus.note_continued(schema);
   return schema;
 }
 
 void Dataset::require_both_labels() {
   State& s = *state_;
-  ensure(s.inferred.has_value(), "the schema has not been inferred");
-  if (s.pipe && !s.pipe->ended()) return;
-  const Labels labels(*s.inferred, s.plain.options);
-  for (const auto& [label, classes] :
-       std::views::zip(s.inferred->target_names(false), s.sampled_classes)) {
+  const std::optional<Schema>& schema = s.corpus.inferred();
+  ensure(schema.has_value(), "the schema has not been inferred");
+  if (!can_reread() && !s.corpus.pipe_ended()) return;
+  const Labels labels(*schema, s.plain.options);
+  const std::vector<std::string> names = schema->target_names(false);
+  s.learnt.sampled_classes.resize(names.size());
+  for (const auto& [label, classes] : std::views::zip(names, s.learnt.sampled_classes)) {
     if (!classes.both() && can_reread()) {  // every rank reads all the rows, so they agree
-      for (Chunk&& chunk : stream_files(s.files, s.plain, any_of_names({label}))) {
+      const Walk walk = s.corpus.in_order(nullptr, any_of_names({label}), kChunkRows);
+      for (Chunk&& chunk : walk(0, 0)) {
         classes.add(std::array{chunk.parse()}, label, labels);
         if (classes.both()) break;
       }
@@ -252,16 +292,48 @@ void Dataset::require_both_labels() {
   }
 }
 
-uint64_t Dataset::fingerprint() {
-  if (!can_reread()) return 0;
-  return (state_->surveyed ? state_->surveyed : state_->catalog(nullptr))->checksum();
+uint64_t Dataset::fingerprint() { return state_->corpus.fingerprint(); }
+
+void Dataset::look_for(std::set<uint64_t> marks) { state_->corpus.look_for(std::move(marks)); }
+
+std::optional<Contents> Dataset::contents() { return state_->corpus.contents(); }
+
+Contents Dataset::known() { return state_->corpus.known(); }
+
+void Dataset::leave_out_known() {
+  if (!state_->corpus.leave_out_known()) return;
+  state_->learnt = {};
+  state_->bad_rows.forget();
+}
+
+std::optional<RowTime> Dataset::find_time(const Schema& schema, const std::string& usual) {
+  State& s = *state_;
+  if (s.timeless) return std::nullopt;
+  if (!s.plain.options.time.empty()) return RowTime{s.plain.options.time};
+  std::vector<Chunk> start;
+  if (can_reread()) {
+    start.push_back(*ChunkCursor(s.corpus.catalog(&schema)->read({{0}}, every_column)).next());
+  } else {
+    start = s.corpus.sample(&schema, every_column);
+  }
+  const auto first = start.front().parse();
+  return find_time_column(*first, schema, usual).transform([&](const TimeColumn& time) {
+    return RowTime{time.name, start.size() > 1 && time.advances(*first, *start.back().parse())};
+  });
+}
+
+bool Dataset::hold_out_by(const Schema& schema, const RowTime& time) {
+  State& s = *state_;
+  if (!can_reread()) return false;
+  if (!s.plain.options.time.empty()) return s.splits(schema).latest() != nullptr;
+  const TimeColumn column = s.time_column(time.column, schema);
+  if (!s.splits(schema).try_time(column)) return false;
+  s.learnt.found_time = column;
+  return true;
 }
 
 double Dataset::held_out_share(const Schema& schema) {
-  if (!can_reread()) return 0;
-  const double share = input::held_out_share(state_->catalog(&schema)->rows());
-  return share == 0 || state_->plain.options.time.empty() ? share
-                                                          : state_->split_by_time(schema).share;
+  return can_reread() ? state_->splits(schema).share() : 0;
 }
 
 std::unique_ptr<Reader> Dataset::training_rows(const Schema& schema, const TrainingOrder& order) {
@@ -270,55 +342,49 @@ std::unique_ptr<Reader> Dataset::training_rows(const Schema& schema, const Train
   encoder.divide_weights_by(order.weight_unit);
   Route route{.purpose = Purpose::kTrain,
               .batch_size = order.batch_size,
+              .clamps = s.clamps(schema, order),
               .inspect = notice_changed_columns(schema, s.plain)};
   if (order.shuffle) route.shuffle_seed = order.seed;
   const int64_t window_rows = s.training_window(schema, encoder, order);
   if (!can_reread()) {
-    const auto start = s.parse(s.sample(&schema, every_column));
-    if (const std::string label = s.label_of(schema); !s.pipe->ended() && !label.empty())
-      notice_sorted_pipe(start, label, Labels(schema, s.plain.options), s.plain.notify);
-    route.chunks = s.streamed(s.reading_for(schema), s.wanted(encoder), window_rows);
+    const auto start = s.parse(s.corpus.sample(&schema, every_column));
+    if (!s.corpus.pipe_ended()) notice_sorted_pipe(start, schema, s.plain);
+    route.chunks = s.corpus.in_order(&schema, s.wanted(encoder), window_rows);
     return s.reader(std::move(route), std::move(encoder));
   }
 
-  const auto entries = s.catalog(&schema)->entries();
-  const auto plan = [=, rank = s.ranks.rank()](int64_t pass) {
+  const auto plan = [=, entries = s.entries_of_pass(schema, order),
+                     rank = s.ranks.rank()](int64_t pass) {
     std::vector<int64_t> chunks(entries.size());
     std::ranges::iota(chunks, 0);
     if (order.shuffle) chunks = shuffled_chunks(entries, window_rows, hash_of(order.seed, pass));
+    std::erase_if(chunks, [&](int64_t chunk) { return entries[chunk].extent.rows == 0; });
     std::vector<Visit> visits = plan_visits(entries, chunks, window_rows);
     order.shuffle ? share_in_stretches(visits, entries, rank) : share_in_turn(visits, rank);
     return visits;
   };
   const auto walk = order.leased ? window_by_window : to_end_of_pass;
-  route.chunks = walk(s.catalog(&schema), s.wanted(encoder), plan);
-  if (const auto held = order.hold_out ? s.hold_out(schema, order.seed) : nullptr) {
-    route.select = [held](const Chunk& chunk, Records& rows) {
-      return held->select(chunk, rows, false);
-    };
-    route.count = [held](const Chunk& chunk) { return chunk.rows - held->count(chunk); };
-  }
+  route.chunks = walk(s.corpus.catalog(&schema), s.wanted(encoder), plan);
+  if (const auto held = order.hold_out || order.only_held_out ? s.hold_out(schema, order) : nullptr)
+    s.select(route, schema, {held, &held->all}, order.only_held_out);
   return s.reader(std::move(route), std::move(encoder));
 }
 
 int64_t Dataset::windows(const Schema& schema, const TrainingOrder& order) {
   State& s = *state_;
-  return divide_up(s.catalog(&schema)->rows(), s.training_window(schema, s.encoder(schema), order));
+  int64_t rows = 0;
+  for (const Entry& entry : s.entries_of_pass(schema, order)) rows += entry.extent.rows;
+  return divide_up(rows, s.training_window(schema, s.encoder(schema), order));
 }
 
 std::unique_ptr<Reader> Dataset::held_out_rows(const Schema& schema, const TrainingOrder& order) {
-  State& s = *state_;
-  const auto held = s.hold_out(schema, order.seed);
-  ensure(held != nullptr, "this input has no rows to hold out");
-  Encoder encoder = s.encoder(schema);
-  Route route{.batch_size = order.batch_size};
-  route.chunks =
-      own_stretch(s.catalog(&schema), s.wanted(encoder), ordered_window(encoder, order.batch_size),
-                  s.ranks, [&](int64_t chunk) { return held->takes_from(chunk); });
-  route.select = [held](const Chunk& chunk, Records& rows) {
-    return held->select(chunk, rows, true);
-  };
-  return s.reader(std::move(route), std::move(encoder));
+  const bool by_time = can_reread() && state_->splits(schema).latest() != nullptr;
+  return state_->validation_rows(schema, order, by_time ? &HoldOut::latest : &HoldOut::drawn);
+}
+
+std::unique_ptr<Reader> Dataset::same_period_rows(const Schema& schema,
+                                                  const TrainingOrder& order) {
+  return state_->validation_rows(schema, order, &HoldOut::drawn);
 }
 
 std::unique_ptr<Reader> Dataset::labelled_rows(const Schema& schema, int64_t batch_size,
@@ -330,9 +396,9 @@ std::unique_ptr<Reader> Dataset::labelled_rows(const Schema& schema, int64_t bat
   const Wanted columns = s.wanted(encoder, keep);
   const int64_t window_rows = ordered_window(encoder, batch_size);
   if (s.ranks.rank().count == 1) {
-    route.chunks = s.streamed(s.reading_for(schema), columns, window_rows);
+    route.chunks = s.corpus.in_order(&schema, columns, window_rows);
   } else {
-    route.chunks = own_stretch(s.catalog(&schema), columns, window_rows, s.ranks,
+    route.chunks = own_stretch(s.corpus.catalog(&schema), columns, window_rows, s.ranks,
                                [](int64_t /*chunk*/) { return true; });
   }
   return s.reader(std::move(route), std::move(encoder));
@@ -342,31 +408,41 @@ std::unique_ptr<Reader> Dataset::rows_to_score(const Schema& schema, int64_t bat
                                                const std::vector<std::string>& keep) {
   State& s = *state_;
   Encoder encoder = s.encoder(schema, /*labelled=*/false);
-  Reading reading = s.reading_for(schema);
-  reading.scoring = true;
   Route route{.purpose = Purpose::kScore, .batch_size = batch_size, .keep = keep};
-  route.chunks = s.streamed(reading, s.wanted(encoder, keep), ordered_window(encoder, batch_size));
+  route.chunks = s.to_score(schema, s.wanted(encoder, keep), ordered_window(encoder, batch_size));
   return s.reader(std::move(route), std::move(encoder));
+}
+
+std::unique_ptr<Reader> Dataset::sample_rows(const Schema& schema, int64_t batch_size) {
+  State& s = *state_;
+  Encoder encoder = s.encoder(schema);
+  Route route{.batch_size = batch_size, .inspect = notice_missing_weight(schema, s.plain)};
+  route.chunks = [chunks = s.labelled_sample(schema), rows = ordered_window(encoder, batch_size)](
+                     int64_t /*pass*/, int64_t window) {
+    return in_windows(each_of(chunks), rows, window);
+  };
+  return s.reader(std::move(route), std::move(encoder));
+}
+
+std::map<std::string, double> Dataset::missing_shares(const Schema& schema) {
+  return input::missing_shares(state_->parse(state_->labelled_sample(schema)), schema);
 }
 
 GraphInputs Dataset::graph_inputs(const Schema& schema) {
   State& s = *state_;
   const Encoder encoder = s.encoder(schema, /*labelled=*/false);
   const GraphLayout layout(schema);
-  Reading reading = s.reading_for(schema);
-  reading.scoring = true;
+  const Walk walk = s.to_score(schema, s.wanted(encoder), kChunkRows);
   GraphInputs inputs;
-  for (Chunk&& chunk : stream_files(s.files, reading, s.wanted(encoder))) {
-    throw_if_stopped(reading.stop);
+  for (Chunk&& chunk : walk(0, 0)) {
+    throw_if_stopped(s.plain.stop);
     inputs = layout.inputs_of(encoder.encode_all(*chunk.parse(), Encoder::Form::kRaw),
                               std::move(inputs));
   }
   return inputs;
 }
 
-std::optional<int64_t> Dataset::rows() const {
-  return state_->surveyed ? std::optional(state_->surveyed->rows()) : std::nullopt;
-}
+std::optional<int64_t> Dataset::rows() const { return state_->corpus.rows(); }
 
 int64_t Dataset::bad_rows() const { return state_->bad_rows.count(); }
 

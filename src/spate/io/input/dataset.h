@@ -7,8 +7,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -18,6 +20,7 @@
 #include "spate/base/text.h"
 #include "spate/base/trace.h"
 #include "spate/data/reader.h"
+#include "spate/io/input/contents.h"
 #include "spate/io/input/encode/graph_inputs.h"
 #include "spate/io/input/options.h"
 #include "spate/io/input/schema.h"
@@ -34,6 +37,18 @@ struct TrainingOrder {
   // For workers that lease their rows: windows are short, and a reader gives only the one that it
   // was started at.
   bool leased = false;
+  // Beside the latest rows, hold out those that same_period_rows() gives.
+  bool same_period = false;
+  bool only_held_out = false;  // give the rows that are otherwise left out
+  // Of the checkpoint that is resumed. Under 1, rows are drawn, mixed and left unclamped as its
+  // release did.
+  int format = 2;
+};
+
+// The column that says when each row happened.
+struct RowTime {
+  std::string column;
+  bool in_order = false;  // only known of a pipe
 };
 
 enum class LabelNeed { kRequired, kOptional };
@@ -44,7 +59,8 @@ enum class LabelNeed { kRequired, kOptional };
 // Among ranks, each makes the same calls and its readers give its own part of the rows. In training
 // the parts of each batch add up to the batch that one process would get.
 //
-// Bad input throws InputError, from here or from a reader. A stop request throws Interrupted.
+// Bad input throws InputError, from here or from a reader, and so does a file that is no longer
+// what the survey saw. A stop request throws Interrupted.
 class Dataset {
  public:
   // A path is a file, a folder, an s3:// address, or "-" for standard input. This only lists the
@@ -66,14 +82,38 @@ class Dataset {
   // After infer_schema(): throws if a label is the same in every row. Of a pipe it knows only the
   // sample.
   void require_both_labels();
-  // A hash of the files' contents; 0 for a pipe.
+  // A hash of the text of the files or the footers of Parquet, whatever is left out; 0 for a pipe.
   uint64_t fingerprint();
+
+  // The marks of the rows that a model has been trained on. Call it before any survey.
+  void look_for(std::set<uint64_t> marks);
+  // These three survey the input and decode Parquet, once. Call them after infer_schema() or
+  // continue_schema(), since a stored schema may say that the first line is a row.
+  //
+  // Of the whole input, whatever is left out. A pipe has none until it has been read to its end.
+  std::optional<Contents> contents();
+  // The part that has those marks: whole files, all of them, or the start of a text file that has
+  // since been appended to. Of a pipe it is all or nothing.
+  Contents known();
+  // From now on it is as if the input held the other rows alone, except to rows_to_score() and
+  // graph_inputs(). If there are none, rows() is 0 and whatever needs rows throws. Call
+  // hold_out_by() after it.
+  void leave_out_known();
+
+  // That of --time or else, unless that is "none", what the first rows suggest. `usual` is the
+  // column that earlier input had.
+  std::optional<RowTime> find_time(const Schema& schema, const std::string& usual = {});
+  // Has the latest rows by that column held out, as --time would, if they make a fair share.
+  bool hold_out_by(const Schema& schema, const RowTime& time);
   // About what share of the rows is held out. It is 0 for a pipe or under 100 rows.
   double held_out_share(const Schema& schema);
   std::unique_ptr<Reader> training_rows(const Schema& schema, const TrainingOrder& order);
   // How many windows a pass of that reader has. The last may be empty.
   int64_t windows(const Schema& schema, const TrainingOrder& order);
+  // The latest rows if they have a time, and otherwise a random share.
   std::unique_ptr<Reader> held_out_rows(const Schema& schema, const TrainingOrder& order);
+  // A random share of the rows before the latest.
+  std::unique_ptr<Reader> same_period_rows(const Schema& schema, const TrainingOrder& order);
 
   // These stream every row in order. Only ranks, to share labelled rows, survey them first. A batch
   // to score has an Origin and no labels.
@@ -81,6 +121,11 @@ class Dataset {
                                         const std::vector<std::string>& keep = {});
   std::unique_ptr<Reader> rows_to_score(const Schema& schema, int64_t batch_size,
                                         const std::vector<std::string>& keep = {});
+  // As labelled_rows(), but only about 50,000, spread evenly over the input. Of a pipe they are the
+  // first, and are not used up. Every call and every rank gets the same.
+  std::unique_ptr<Reader> sample_rows(const Schema& schema, int64_t batch_size);
+  // For each feature's column, the share of those rows in which it is empty, null or absent.
+  std::map<std::string, double> missing_shares(const Schema& schema);
   // Every row in order, for an exported graph. That has no way to skip a row, so any bad one
   // throws.
   GraphInputs graph_inputs(const Schema& schema);

@@ -1,36 +1,28 @@
 #include "spate/io/input/file.h"
 
 #include <arrow/buffer.h>
-#include <arrow/filesystem/localfs.h>
-#include <arrow/filesystem/s3fs.h>
+#include <arrow/filesystem/filesystem.h>
 #include <arrow/io/buffered.h>
 #include <arrow/io/compressed.h>
 #include <arrow/memory_pool.h>
 #include <arrow/util/compression.h>
-#include <arrow/util/uri.h>
+#include <arrow/util/key_value_metadata.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
-#include <cstdlib>
 #include <system_error>
 
 #include "spate/base/error.h"
 #include "spate/base/text.h"
 #include "spate/base/units.h"
-#include "spate/io/input/formats/table.h"
+#include "spate/io/input/readable.h"
 #include "spate/io/input/text/transcode.h"
 
 namespace spate::input {
 namespace {
-
-template <class T>
-T readable(arrow::Result<T> result, const std::string& name) {
-  if (!result.ok()) throw InputError("cannot read {}: {}", name, result.status().message());
-  return result.MoveValueUnsafe();
-}
 
 // It waits in short polls, never in read(), so that a stop request is seen.
 class Pipe {
@@ -94,8 +86,10 @@ ByteReader read_raw(const File& file, const std::stop_token& stop) {
   if (file.is_pipe()) {
     return [pipe = std::make_unique<Pipe>(file, stop)](auto out) { return pipe->read(out); };
   }
-  std::shared_ptr<arrow::io::InputStream> stream = file.open_seekable();
-  if (file.system->type_name() != "local") {
+  // By its path, since an object's size may no longer be the one that was listed.
+  std::shared_ptr<arrow::io::InputStream> stream =
+      readable(file.system->OpenInputFile(file.path), file.name);
+  if (!file.is_local()) {
     // Each read is a request, so make them few.
     stream = readable(
         arrow::io::BufferedInputStream::Create(4 * kMiB, arrow::system_memory_pool(), stream),
@@ -123,60 +117,20 @@ ByteReader decompress(ByteReader source, arrow::Compression::type type, const st
   };
 }
 
-// The authorities that this machine trusts. Left alone, curl would look in the toolchain that built
-// Spate, which a wheel does not have.
-std::string trusted_certificates() {
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): none is being set
-  if (const char* chosen = std::getenv("SSL_CERT_FILE")) return chosen;
-  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-                           "/etc/ssl/ca-bundle.pem"}) {
-    if (access(path, R_OK) == 0) return path;
-  }
-  return {};
+// As tar does, it takes a file to have changed if its status has.
+std::string local_version(const File& file) {
+  struct stat status = {};
+  if (stat(file.path.c_str(), &status) != 0) return {};
+  return fmt::format("{} {}.{} {}.{}", status.st_size, status.st_mtim.tv_sec,
+                     status.st_mtim.tv_nsec, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
 }
 
-void start_s3() {
-  static const arrow::Status trusting = arrow::fs::Initialize({trusted_certificates()});
-  const arrow::Status started = trusting & arrow::fs::EnsureS3Initialized();
-  if (!started.ok()) throw IoError("cannot use S3: {}", started.message());
-}
-
-void list_folder(const File& folder, std::vector<File>& files) {
-  arrow::fs::FileSelector selector;
-  selector.base_dir = folder.path;
-  auto found = readable(folder.system->GetFileInfo(selector), folder.name);
-  std::ranges::sort(found, {}, &arrow::fs::FileInfo::path);
-  for (const arrow::fs::FileInfo& info : found) {
-    const std::string base = info.base_name();
-    if (base.starts_with('_') || base.starts_with('.')) continue;
-    const std::string name = folder.name + (folder.name.ends_with('/') ? "" : "/") + base;
-    const File file{name, info.path(), folder.system, info.size()};
-    if (info.IsDirectory()) {
-      list_folder(file, files);
-    } else if (info.IsFile()) {
-      files.push_back(file);
-    } else {
-      throw InputError("{} is not a file that can be read. Remove it from the folder", name);
-    }
-  }
-}
-
-File locate(const std::string& path) {
-  if (path.starts_with("s3://")) {
-    // Arrow's own message would repeat the address, which may hold a secret key.
-    if (!arrow::util::Uri::FromString(path).ok()) {
-      throw InputError("an s3:// address is not a valid URI. Percent-encode it: a space is %20");
-    }
-    start_s3();
-    File file;
-    file.system = readable(arrow::fs::FileSystemFromUri(path, &file.path), "from S3");
-    file.name = "s3://" + file.path;  // without any credentials
-    return file;
-  }
-  if (path.contains("://")) {
-    throw InputError("cannot read {}: give a local path or an s3:// address", quote(path));
-  }
-  return {path, path, std::make_shared<arrow::fs::LocalFileSystem>()};
+// An object's time is in whole seconds, which is too coarse.
+std::string object_version(const File& file) {
+  const auto object = readable(file.system->OpenInputFile(file.path), file.name);
+  if (readable(object->GetSize(), file.name) != file.size) return {};
+  const auto metadata = readable(object->ReadMetadata(), file.name);
+  return "ETag " + (metadata ? metadata->Get("ETag").ValueOr("") : "");
 }
 
 }  // namespace
@@ -190,10 +144,21 @@ std::shared_ptr<arrow::io::RandomAccessFile> File::open_seekable() const {
 std::string File::read(int64_t offset, int64_t bytes) const {
   std::string text;
   text.resize_and_overwrite(bytes, [&](char*, size_t) { return bytes; });
-  if (readable(open_seekable()->ReadAt(offset, bytes, text.data()), name) != bytes) {
+  const arrow::Result<int64_t> count = open_seekable()->ReadAt(offset, bytes, text.data());
+  // S3 refuses a range past the end, where a local file gives fewer bytes.
+  if (!count.ok() && readable(system->GetFileInfo(path), name).size() < offset + bytes)
     refuse_changed(name);
-  }
+  if (readable(count, name) != bytes) refuse_changed(name);
   return text;
+}
+
+bool File::is_local() const { return system != nullptr && system->type_name() == "local"; }
+
+void File::require_unchanged() const {
+  const std::string now = is_local() ? local_version(*this) : object_version(*this);
+  const std::scoped_lock lock(first_seen->mutex);
+  if (first_seen->version.empty()) first_seen->version = now;
+  if (now.empty() || now != first_seen->version) refuse_changed(name);
 }
 
 ByteStream File::open(const std::string& encoding, const std::stop_token& stop) const {
@@ -228,46 +193,8 @@ ByteStream File::open(const std::string& encoding, const std::stop_token& stop) 
   return stream;
 }
 
-std::vector<File> list_files(const std::vector<std::string>& paths, const InputTables& tables) {
-  if (paths.empty()) throw InputError("no data is given. Name a file or a folder");
-  std::vector<File> files;
-  for (const std::string& path : paths) {
-    if (const auto given = tables.find(path); given != tables.end()) {
-      files.push_back({.name = path, .size = rows_of(*given->second), .table = given->second});
-      continue;
-    }
-    if (path == "-") {
-      files.push_back({"standard input", path});
-      continue;
-    }
-    File file = locate(path);
-    const arrow::fs::FileInfo info = readable(file.system->GetFileInfo(file.path), file.name);
-    if (info.type() == arrow::fs::FileType::NotFound) {
-      throw InputError("{} does not exist. Check the path", file.name);
-    }
-    if (info.IsDirectory()) {
-      const size_t before = files.size();
-      list_folder(file, files);
-      if (files.size() > before) continue;
-      throw InputError("the folder {} has no files; names that start with _ or . are left out",
-                       file.name);
-    }
-    if (info.IsFile()) {
-      file.size = info.size();
-    } else {
-      file.system = nullptr;
-    }
-    files.push_back(std::move(file));
-  }
-  return files;
-}
-
 void refuse_changed(const std::string& file_name) {
   throw InputError("{} changed while it was being read. Run again once it is complete", file_name);
 }
 
 }  // namespace spate::input
-
-void spate::close_s3() {
-  if (arrow::fs::IsS3Initialized()) arrow::fs::EnsureS3Finalized().Warn();
-}

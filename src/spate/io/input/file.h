@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <stop_token>
 #include <string>
@@ -24,6 +25,12 @@ namespace spate::input {
 // Fills some of a buffer and returns how much: 0 at the end.
 using ByteReader = std::move_only_function<size_t(std::span<char>)>;
 
+// In a stream, once it is decompressed.
+struct TextPlace {
+  int64_t offset = 0;
+  int64_t line = 1;
+};
+
 struct ByteStream {
   ByteReader read;                            // decompressed, and in UTF-8
   std::shared_ptr<const int64_t> file_bytes;  // how much of the file itself has been read
@@ -39,17 +46,23 @@ struct File {
   // If this is set, the "file" has no bytes to open, and its size is in rows.
   std::shared_ptr<const InputTable> table;
 
+  struct FirstSeen {
+    std::mutex mutex;
+    std::string version;
+  };
+  std::shared_ptr<FirstSeen> first_seen = std::make_shared<FirstSeen>();  // copies share it
+
   bool is_pipe() const { return system == nullptr && table == nullptr; }
+  bool is_local() const;
 
   ByteStream open(const std::string& encoding, const std::stop_token& stop) const;
   // Not for pipes.
   std::shared_ptr<arrow::io::RandomAccessFile> open_seekable() const;
   std::string read(int64_t offset, int64_t bytes) const;
+  // Throws unless the file system has the version that it had at the first call. On S3 it is a
+  // request.
+  void require_unchanged() const;
 };
-
-// A folder gives the files under it in sorted order, less those under a name that starts with _ or
-// a dot.
-std::vector<File> list_files(const std::vector<std::string>& paths, const InputTables& tables = {});
 
 [[noreturn]] void refuse_changed(const std::string& file_name);
 

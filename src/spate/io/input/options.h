@@ -31,7 +31,7 @@ struct InputOptions {
   std::vector<std::string> positive;
   std::vector<std::string> negative;  // by default, the sample's other label values
   std::string weight;
-  std::string time;  // the latest rows by this column are the ones held out
+  std::string time;  // the latest rows by this column are held out; or "none"
 
   // How a schema is inferred. A stored schema has settled these, but `list` may give separators.
   std::vector<std::string> numeric;

@@ -18,6 +18,7 @@
 #include "spate/base/task_pool.h"
 #include "spate/base/text.h"
 #include "spate/io/input/file.h"
+#include "spate/io/input/mark_set.h"
 #include "spate/io/input/options.h"
 #include "spate/io/input/records.h"
 #include "spate/io/input/schema.h"
@@ -33,6 +34,8 @@ struct Reading {
   Schema trained;  // the stored schema; without one it has no columns
 
   bool scoring = false;  // a row with nothing in it then still gets its score
+
+  std::shared_ptr<const MarkSet> known;  // what a survey looks for; null if nothing
 };
 
 // Where a survey found a chunk.
@@ -42,11 +45,34 @@ struct Extent {
   bool starts_run = true;
   int64_t offset = 0;      // the source's own: a byte, or a row group
   int64_t first_line = 1;  // or row of the file
+  uint64_t checksum = 0;   // of its text, which a later read must match
+};
+
+// The first rows of a file.
+struct Prefix {
+  int64_t rows = 0;
+  uint64_t mark = 0;
+  TextPlace end;
+};
+
+struct FileSummary {
+  uint64_t checksum = 0;
+  uint64_t layout = 0;  // as Source::layout()
+  // Only of text. Other formats would have to be decoded.
+  int64_t bytes = 0;  // once decompressed
+  std::optional<uint64_t> mark;
+  Prefix known;  // the longest that has a known mark
 };
 
 struct Survey {
   std::vector<Extent> extents;
-  uint64_t checksum = 0;
+  FileSummary summary;
+};
+
+// The part of a text that a survey cuts into chunks. Its checksum is always from the first byte.
+struct SurveyRange {
+  TextPlace from;  // or the first row, if that is later
+  int64_t end = INT64_MAX;
 };
 
 struct Chunk {
@@ -55,8 +81,11 @@ struct Chunk {
   double file_share = 0;  // of the file up to this chunk's end; only from read_all()
   std::function<std::unique_ptr<Records>()>
       parse;  // it may outlive the source; empty if another rank reads it
+  // Of its rows, if every column was wanted. Text has it only from read_all().
+  std::function<uint64_t()> mark;
 
   // Filled in once the file takes its place in the input.
+  bool starts_file = false;  // only in a stream
   int64_t index = 0;
   int64_t first_row = 0;
   double progress = 0;  // of the pass, once this chunk is used
@@ -92,8 +121,11 @@ class Source {
  public:
   virtual ~Source() = default;
 
-  virtual Survey survey(TaskPool& pool) = 0;
-  virtual Chunks read_run(Extent first, Wanted wanted) = 0;
+  // Two sources with the same layout cut the same bytes into the same chunks.
+  virtual uint64_t layout() const = 0;
+  virtual Survey survey(TaskPool& pool, SurveyRange range) = 0;
+  // Either it or a chunk's parse() throws if the chunk is no longer what the survey saw.
+  virtual Chunks read_run(std::vector<Extent> run, Wanted wanted) = 0;
   // Every chunk in order, with no survey.
   virtual Chunks read_all(Wanted wanted) = 0;
 };

@@ -341,10 +341,14 @@ Block Encoder::encode(const Records& records, std::vector<int32_t> rows, Form fo
   return block;
 }
 
-Block Encoder::encode_all(const Records& records, Form form) const {
+Block Encoder::encode(const Records& records, Form form) const {
   std::vector<int32_t> rows(records.rows);
   std::ranges::iota(rows, 0);
-  Block block = encode(records, std::move(rows), form);
+  return encode(records, std::move(rows), form);
+}
+
+Block Encoder::encode_all(const Records& records, Form form) const {
+  Block block = encode(records, form);
   if (const Faults& faults = block.faults; faults.count() > 0) {
     throw InputError("{}: {}.", records.where(faults.first()), faults.reason());
   }

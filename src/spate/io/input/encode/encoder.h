@@ -32,7 +32,8 @@ class Encoder {
   // Encodes the given rows. Columns are matched by name, and a missing one throws. If that is
   // a weight that only the schema names, the rows weigh 1.
   Block encode(const Records& records, std::vector<int32_t> rows, Form form = Form::kReady) const;
-  // Every row, for a caller that cannot skip one. Throws InputError at the first that is bad.
+  Block encode(const Records& records, Form form = Form::kReady) const;  // every row
+  // The same for a caller that cannot skip one. Throws InputError at the first that is bad.
   Block encode_all(const Records& records, Form form) const;
 
   const RowShape& shape() const { return shape_; }

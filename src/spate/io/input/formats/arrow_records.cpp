@@ -14,10 +14,8 @@ namespace spate::input {
 std::shared_ptr<const Header> arrow_header(const std::string& file_name, std::string_view format,
                                            const std::vector<std::string>& names) {
   const auto header = std::make_shared<Header>(file_name, format, Header::Style::kTyped);
-  for (const std::string& name : names) {
-    // pandas saves its index under such a name.
-    header->add(name, name.starts_with("__index_level_") ? Hint::kUnnamed : Hint::kNone);
-  }
+  for (const std::string& name : names)
+    header->add(name, is_pandas_index(name) ? Hint::kUnnamed : Hint::kNone);
   return header;
 }
 

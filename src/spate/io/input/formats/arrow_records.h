@@ -12,6 +12,9 @@
 
 namespace spate::input {
 
+// pandas saves its index under such a name.
+inline bool is_pandas_index(std::string_view name) { return name.starts_with("__index_level_"); }
+
 std::shared_ptr<const Header> arrow_header(const std::string& file_name, std::string_view format,
                                            const std::vector<std::string>& names);
 

@@ -9,6 +9,7 @@
 #include <xxhash.h>
 
 #include "spate/base/error.h"
+#include "spate/io/input/formats/arrow_marks.h"
 #include "spate/io/input/formats/arrow_records.h"
 #include "spate/io/input/formats/format.h"
 #include "spate/io/input/limits.h"
@@ -17,6 +18,7 @@ namespace spate::input {
 namespace {
 
 [[noreturn]] void refuse_parquet(const File& file, std::string_view cause) {
+  file.require_unchanged();  // the likelier cause
   throw InputError("{} is cut short, damaged or not Parquet ({}). Copy or write it again",
                    file.name, trim(cause));
 }
@@ -51,6 +53,7 @@ struct Projection {
 class ParquetSource final : public Source {
  public:
   ParquetSource(File file, std::stop_token stop) : file_(std::move(file)), stop_(std::move(stop)) {
+    file_.require_unchanged();
     const auto reader = open();
     metadata_ = reader->parquet_reader()->metadata();
     std::vector<std::string> names;
@@ -69,10 +72,13 @@ class ParquetSource final : public Source {
     }
   }
 
-  // The footer has each column's size and range, so it stands for the contents.
-  Survey survey(TaskPool& /*pool*/) override {
+  uint64_t layout() const override {
     const std::string footer = metadata_->SerializeToString();
-    Survey survey{.checksum = XXH3_64bits(footer.data(), footer.size())};
+    return XXH3_64bits(footer.data(), footer.size());
+  }
+
+  Survey survey(TaskPool& /*pool*/, SurveyRange /*range*/) override {
+    Survey survey{.summary = {.checksum = layout()}};
     for (const Extent& group : groups_) {
       for (int64_t row = 0; row < group.rows; row += kChunkRows) {
         const int64_t rows = std::min(kChunkRows, group.rows - row);
@@ -83,39 +89,59 @@ class ParquetSource final : public Source {
     return survey;
   }
 
-  Chunks read_run(Extent first, Wanted wanted) override {
-    const Extent group = groups_[first.offset];
+  Chunks read_run(std::vector<Extent> run, Wanted wanted) override {
+    return read_group(groups_[run.front().offset], std::move(wanted));
+  }
+
+  Chunks read_all(Wanted wanted) override {
+    for (const Extent& group : groups_) {
+      for (Chunk&& chunk : read_group(group, wanted)) co_yield std::move(chunk);
+    }
+  }
+
+ private:
+  // Only some columns are decoded, so a chunk has no checksum to match. Instead it is held back
+  // until the file is seen to be unchanged, which on S3 is asked once for several.
+  Chunks read_group(Extent group, Wanted wanted) {
     const auto reader = open();
     const auto projection = project(*reader, wanted);
     const auto batches = checked(file_, [&] {
       return reader->GetRecordBatchReader({static_cast<int>(group.offset)}, projection->leaves);
     });
+    constexpr int64_t kMostHeld = 64;
+    const int64_t held_bytes = file_.is_local() ? 0 : 2 * kMiB;
+    std::vector<Chunk> held;
     for (int64_t row = 0; row < group.rows; row += kChunkRows) {
       throw_if_stopped(stop_);
       const auto batch = checked(file_, [&] { return batches->Next(); });
       if (!batch || batch->num_rows() != std::min(kChunkRows, group.rows - row)) {
         refuse_parquet(file_, "a row group has too few rows");
       }
-      Chunk chunk{.rows = batch->num_rows(), .bytes = batch->num_rows() * row_bytes(group)};
-      const int64_t first_row = group.first_line + row;
-      chunk.file_share = static_cast<double>(first_row - 1 + chunk.rows) /
-                         static_cast<double>(metadata_->num_rows());
-      chunk.parse = [header = header_, projection, batch, first_row] {
-        return std::make_unique<ArrowRecords>(
-            header, arrow::RecordBatchVector{batch}, first_row,
-            ArrowRecords::Places(projection, &projection->places));
-      };
-      co_yield std::move(chunk);
+      held.push_back(chunk_of(batch, projection, group, row));
+      const bool more = row + kChunkRows < group.rows;
+      if (more && std::ssize(held) < kMostHeld && std::ssize(held) * held[0].bytes < held_bytes)
+        continue;
+      file_.require_unchanged();
+      for (Chunk& chunk : held) co_yield std::move(chunk);
+      held.clear();
     }
   }
 
-  Chunks read_all(Wanted wanted) override {
-    for (const Extent& group : groups_) {
-      for (Chunk&& chunk : read_run(group, wanted)) co_yield std::move(chunk);
-    }
+  Chunk chunk_of(const std::shared_ptr<arrow::RecordBatch>& batch,
+                 const std::shared_ptr<const Projection>& projection, const Extent& group,
+                 int64_t row) const {
+    Chunk chunk{.rows = batch->num_rows(), .bytes = batch->num_rows() * row_bytes(group)};
+    const int64_t first_row = group.first_line + row;
+    chunk.file_share = static_cast<double>(first_row - 1 + chunk.rows) /
+                       static_cast<double>(metadata_->num_rows());
+    chunk.parse = [header = header_, projection, batch, first_row] {
+      return std::make_unique<ArrowRecords>(header, arrow::RecordBatchVector{batch}, first_row,
+                                            ArrowRecords::Places(projection, &projection->places));
+    };
+    chunk.mark = [batch] { return mark_of(*batch); };
+    return chunk;
   }
 
- private:
   std::unique_ptr<parquet::arrow::FileReader> open() const {
     parquet::ReaderProperties pages(arrow::system_memory_pool());
     pages.enable_buffered_stream();  // or it would read a column of a row group whole

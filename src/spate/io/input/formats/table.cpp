@@ -7,6 +7,7 @@
 #include "spate/base/error.h"
 #include "spate/base/random.h"
 #include "spate/io/input/formats/arrow_cells.h"
+#include "spate/io/input/formats/arrow_marks.h"
 #include "spate/io/input/formats/arrow_records.h"
 #include "spate/io/input/input_table.h"
 #include "spate/io/input/limits.h"
@@ -54,9 +55,11 @@ class TableSource final : public Source {
         header_(arrow_header(file.name, "table", table_->schema->field_names())),
         stop_(std::move(stop)) {}
 
+  uint64_t layout() const override { return 0; }
+
   // The size of a chunk decides how many are sampled, so it has to be the size of its text. Hashing
   // that text too makes the checksum the same for the same values in any layout.
-  Survey survey(TaskPool& pool) override {
+  Survey survey(TaskPool& pool, SurveyRange /*range*/) override {
     Survey survey{.extents = std::vector<Extent>(table_->chunks.size())};
     std::vector<uint64_t> hashes(table_->chunks.size());
     pool.parallel_for(std::ssize(hashes), [&](int64_t index) {
@@ -67,11 +70,14 @@ class TableSource final : public Source {
     });
     for (const std::string& name : header_->names())
       hashes.push_back(XXH3_64bits(name.data(), name.size()));
-    for (const uint64_t hash : hashes) survey.checksum = hash_of(survey.checksum, hash);
+    for (const uint64_t hash : hashes)
+      survey.summary.checksum = hash_of(survey.summary.checksum, hash);
     return survey;
   }
 
-  Chunks read_run(Extent first, Wanted /*wanted*/) override { co_yield chunk(first.offset); }
+  Chunks read_run(std::vector<Extent> run, Wanted /*wanted*/) override {
+    co_yield chunk(run.front().offset);
+  }
 
   Chunks read_all(Wanted /*wanted*/) override {
     for (int64_t index = 0; index < std::ssize(table_->chunks); ++index) co_yield chunk(index);
@@ -84,12 +90,17 @@ class TableSource final : public Source {
   }
 
   Chunk chunk(int64_t index) const {
-    return {
-        .rows = rows_in(index),
-        .file_share = static_cast<double>(index + 1) / static_cast<double>(table_->chunks.size()),
-        .parse = [table = table_, header = header_, index] {
-          return std::make_unique<ArrowRecords>(header, table->chunks[index], first_row(index));
-        }};
+    Chunk chunk{.rows = rows_in(index)};
+    chunk.file_share = static_cast<double>(index + 1) / static_cast<double>(table_->chunks.size());
+    chunk.parse = [table = table_, header = header_, index] {
+      return std::make_unique<ArrowRecords>(header, table->chunks[index], first_row(index));
+    };
+    chunk.mark = [table = table_, index] {
+      uint64_t mark = 0;
+      for (const auto& piece : table->chunks[index]) mark += mark_of(*piece);
+      return mark;
+    };
+    return chunk;
   }
 
   // A column at a time, with a byte after each value. What cannot be read is left for a reader to

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "spate/base/error.h"
+#include "spate/base/random.h"
 #include "spate/io/input/limits.h"
 
 namespace spate::input {
@@ -17,40 +18,75 @@ bool valid_utf8(std::string_view text) {
   return arrow::util::ValidateUTF8(text);
 }
 
+uint64_t hash_text(std::string_view text) { return XXH3_64bits(text.data(), text.size()); }
+
+uint64_t mark_of_text(std::string_view text, Dialect dialect) {
+  uint64_t mark = 0;
+  for (Scanner scanner(text, dialect); const auto record = scanner.next();)
+    mark += hash_text(*record);
+  return mark;
+}
+
+std::shared_ptr<const TextChunk> as_surveyed(std::string text, const Extent& extent,
+                                             const File& file) {
+  if (hash_text(text) != extent.checksum) refuse_changed(file.name);
+  return std::make_shared<const TextChunk>(std::move(text), extent.first_line, extent.rows);
+}
+
 class TextSource final : public Source {
  public:
   TextSource(Probe& probe, Dialect dialect, Preamble preamble, TextParser parser)
       : file_(probe.file),
         encoding_(probe.reading.options.encoding),
         stop_(probe.reading.stop),
+        known_(probe.reading.known),
         dialect_(dialect),
         preamble_(preamble),
+        layout_(hash_of(hash_text(probe.head.substr(0, preamble.bytes)), dialect.delimiter,
+                        dialect.skip_empty_rows)),
         parser_(std::move(parser)),
         seekable_(probe.cutter.seekable()) {
     if (file_.is_pipe()) pipe_ = std::move(probe.cutter);
   }
 
-  Survey survey(TaskPool& /*pool*/) override {
+  uint64_t layout() const override { return layout_; }
+
+  Survey survey(TaskPool& /*pool*/, SurveyRange range) override {
+    Survey survey;
+    FileSummary& summary = survey.summary;
     XXH3_state_t hash;
     XXH3_64bits_reset(&hash);
     ByteStream stream = file_.open(encoding_, stop_);
-    stream.read = [&hash, read = std::move(stream.read)](std::span<char> out) mutable {
-      const size_t bytes = read(out);
+    stream.read = [&, read = std::move(stream.read)](std::span<char> out) mutable -> size_t {
+      if (summary.bytes == range.end) return 0;
+      const size_t bytes = std::min<size_t>(read(out), range.end - summary.bytes);
       XXH3_64bits_update(&hash, out.data(), bytes);
+      summary.bytes += static_cast<int64_t>(bytes);
       return bytes;
     };
     Cutter cutter(file_.name, std::move(stream));
     cutter.skip(preamble_);
-    std::vector<Extent> extents;
-    while (const auto cut = cutter.next(dialect_)) {
-      extents.push_back({cut->rows, std::ssize(cut->text), seekable_ || extents.empty(),
-                         cut->offset, cut->first_line});
+    cutter.skip_to(range.from);
+
+    int64_t rows = 0;
+    uint64_t mark = 0;
+    const auto add_row = [&](std::string_view record, TextPlace after) {
+      ++rows;
+      mark += hash_text(record);
+      if (known_ && known_->contains(mark)) summary.known = {rows, mark, after};
+    };
+    while (const auto cut = cutter.next(dialect_, add_row)) {
+      survey.extents.push_back({cut->rows, std::ssize(cut->text),
+                                seekable_ || survey.extents.empty(), cut->offset, cut->first_line,
+                                hash_text(cut->text)});
     }
-    return {std::move(extents), XXH3_64bits_digest(&hash)};
+    summary.mark = mark;
+    summary.checksum = XXH3_64bits_digest(&hash);
+    return survey;
   }
 
-  Chunks read_run(Extent first, Wanted wanted) override {
-    return seekable_ ? read_one(first) : read_all(std::move(wanted));
+  Chunks read_run(std::vector<Extent> run, Wanted /*wanted*/) override {
+    return seekable_ ? read_one(run.front()) : read_through(std::move(run));
   }
 
   Chunks read_all(Wanted /*wanted*/) override {
@@ -63,6 +99,7 @@ class TextSource final : public Source {
       const auto text =
           std::make_shared<const TextChunk>(std::string(cut->text), cut->first_line, cut->rows);
       chunk.parse = [parser = parser_, text] { return parser(text); };
+      chunk.mark = [dialect = dialect_, text] { return mark_of_text(text->text, dialect); };
       co_yield std::move(chunk);
     }
   }
@@ -71,19 +108,29 @@ class TextSource final : public Source {
   Chunks read_one(Extent extent) {
     Chunk chunk{.rows = extent.rows};
     chunk.parse = [parser = parser_, file = file_, extent] {
-      auto records = parser(std::make_shared<const TextChunk>(
-          file.read(extent.offset, extent.bytes), extent.first_line, extent.rows));
-      if (records->rows != extent.rows) refuse_changed(file.name);
-      return records;
+      return parser(as_surveyed(file.read(extent.offset, extent.bytes), extent, file));
     };
     co_yield std::move(chunk);
+  }
+
+  Chunks read_through(std::vector<Extent> run) {
+    Cutter cutter(file_.name, file_.open(encoding_, stop_));
+    for (const Extent& extent : run) {
+      cutter.skip_to({extent.offset, extent.first_line});
+      const auto text = as_surveyed(std::string(cutter.take(extent.bytes)), extent, file_);
+      Chunk chunk{.rows = extent.rows};
+      chunk.parse = [parser = parser_, text] { return parser(text); };
+      co_yield std::move(chunk);
+    }
   }
 
   File file_;
   std::string encoding_;
   std::stop_token stop_;
+  std::shared_ptr<const MarkSet> known_;
   Dialect dialect_;
   Preamble preamble_;
+  uint64_t layout_;
   TextParser parser_;
   bool seekable_;
   std::optional<Cutter> pipe_;  // it cannot be opened again

@@ -10,6 +10,7 @@
 #include "spate/io/input/in_order.h"
 #include "spate/io/input/infer/label_values.h"
 #include "spate/io/input/infer/leaks.h"
+#include "spate/io/input/infer/moments.h"
 #include "spate/io/input/limits.h"
 
 namespace spate::input {
@@ -256,19 +257,17 @@ Schema amend_schema(Schema schema, const InputOptions& options) {
 double mean_weight(Sample sample, const Schema& schema) {
   const SchemaColumn* column = schema.find(Kind::kWeight);
   if (column == nullptr) return 1;
-  double sum = 0;
-  double rows = 0;
+  std::vector<double> weights;
   Cells cells;
   for (const auto& records : sample) {
     records->read_named(column->name, "for --weight", cells);
     for (int64_t row = 0; row < records->rows; ++row) {
       const Number weight = parse_number(cells.single(row), records->decimal_or(schema.decimal));
-      if (records->faults.has(row) || !is_weight(weight)) continue;
-      sum += weight.value;
-      ++rows;
+      if (!records->faults.has(row) && is_weight(weight)) weights.push_back(weight.value);
     }
   }
-  return sum > 0 && std::isnormal(sum / rows) ? sum / rows : 1;
+  const double mean = robust_moments(std::move(weights)).mean;
+  return std::isnormal(mean) ? mean : 1;
 }
 
 }  // namespace spate::input

@@ -22,7 +22,8 @@ Schema infer_schema(const Inference& inference, TaskPool& pool);
 // A stored schema with what the options say of its label, weight, lists, numbers and dates.
 Schema amend_schema(Schema schema, const InputOptions& options);
 
-// Of the schema's weight column; 1 if it has none, or the sample has no weight above 0.
+// Of the schema's weight column, unmoved by outliers; 1 if it has none, or the sample has no weight
+// above 0.
 double mean_weight(Sample sample, const Schema& schema);
 
 }  // namespace spate::input

@@ -7,6 +7,8 @@
 #include <ranges>
 
 #include "spate/base/error.h"
+#include "spate/io/input/infer/moments.h"
+#include "spate/io/input/infer/outcomes.h"
 #include "spate/io/input/limits.h"
 
 namespace spate::input {
@@ -120,25 +122,15 @@ Values infer_label(Sample sample, bool whole, const InputOptions& options, const
 }
 
 void infer_amount(Sample sample, std::string_view decimal, Target& target) {
-  double count = 0;
-  double squares = 0;
-  target.mean = 0;
-  Cells cells;
-  for (const auto& records : sample) {
-    records->read_named(target.name, "for --regress", cells);
-    for (int64_t row = 0; row < records->rows; ++row) {
-      const Number number = parse_number(cells.single(row), records->decimal_or(decimal));
-      if (records->faults.has(row) || !is_amount(number)) continue;
-      const double shift = number.value - target.mean;
-      target.mean += shift / ++count;
-      squares += shift * (number.value - target.mean);
-    }
-  }
-  if (count == 0) {
+  auto amounts =
+      amounts_in(sample, target.name, decimal) | std::views::join | std::ranges::to<std::vector>();
+  if (std::ranges::all_of(amounts, [](double amount) { return std::isnan(amount); })) {
     throw InputError("{}: column {} has no number to predict. Check --regress and --decimal",
                      sample.front()->header->file_name(), quote(target.name));
   }
-  if (std::isnormal(squares / count)) target.deviation = std::sqrt(squares / count);
+  const auto [mean, deviation] = robust_moments(std::move(amounts));
+  target.mean = mean;
+  if (std::isnormal(deviation)) target.deviation = deviation;
 }
 
 }  // namespace
@@ -167,23 +159,6 @@ void Classes::add(Sample sample, const std::string& column, const Labels& labels
       if (const auto label = labels.is_positive(text)) (*label ? positive : negative) = true;
     });
   }
-}
-
-// The share of the labels' variance that lies between chunks is near 0 if their order is random.
-bool is_sorted_by_label(Sample sample, const std::string& column, const Labels& labels) {
-  double rows = 0;
-  double positives = 0;
-  double within = 0;
-  for (const auto& records : sample) {
-    double here = 0;
-    for_each_label(*records, column, [&](std::string_view text) {
-      here += labels.is_positive(text).value_or(false) ? 1 : 0;
-    });
-    rows += static_cast<double>(records->rows);
-    positives += here;
-    within += here * (1 - here / static_cast<double>(records->rows));
-  }
-  return within < 0.75 * positives * (1 - positives / rows);
 }
 
 }  // namespace spate::input

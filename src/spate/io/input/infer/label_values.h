@@ -24,7 +24,4 @@ struct Classes {
   bool both() const { return positive && negative; }
 };
 
-// Whether chunks differ so much in their labels that the input must be sorted by them.
-bool is_sorted_by_label(Sample sample, const std::string& column, const Labels& labels);
-
 }  // namespace spate::input

@@ -13,6 +13,7 @@
 namespace spate::input {
 
 using Sample = std::span<const std::unique_ptr<Records>>;
+using Outcomes = std::vector<std::vector<bool>>;  // for each row of each of its chunks
 
 // What is known of a column before its values are seen.
 struct Prior {

@@ -25,6 +25,12 @@ int64_t BadRows::count() const {
   return count_;
 }
 
+void BadRows::forget() {
+  const std::scoped_lock lock(mutex_);
+  rows_.clear();
+  count_ = 0;
+}
+
 nlohmann::json BadRows::save() const {
   const std::scoped_lock lock(mutex_);
   std::vector<int64_t> rows;

@@ -25,6 +25,8 @@ class BadRows {
   // Takes the faults of a chunk, which may have been seen before. `where` is the first of them.
   void add(int64_t chunk, const Faults& faults, const std::string& where);
   int64_t count() const;
+  // For when the chunks are numbered anew.
+  void forget();
 
   // What it knows, for another rank or a resumed run to merge. A row counts once however it comes.
   nlohmann::json save() const;

@@ -9,23 +9,27 @@
 #include <span>
 #include <vector>
 
-#include "spate/allreduce/communicator.h"
 #include "spate/base/task_pool.h"
+#include "spate/io/input/limits.h"
 #include "spate/io/input/read/order.h"
-#include "spate/io/input/source.h"
+#include "spate/io/input/read/survey.h"
 
 namespace spate::input {
+
+// A sample has about this much, whichever is less.
+struct SampleSize {
+  int64_t rows = kSampleRows;
+  int64_t bytes = kSampleBytes;
+};
 
 // Thread-safe. It must outlive its generators.
 class Catalog {
  public:
-  // Surveys the files side by side, each on one of the ranks. Throws if they have no rows.
-  Catalog(std::span<const File> files, const Reading& reading, TaskPool& pool, Communicator& ranks);
+  explicit Catalog(std::span<const SurveyedFile> files);
 
   std::span<const Entry> entries() const { return entries_; }
-  int64_t rows() const { return entries_.back().first_row + entries_.back().extent.rows; }
+  int64_t rows() const { return rows_; }
   int64_t longest_run_rows() const;
-  uint64_t checksum() const { return checksum_; }
 
   // Runs that have been read in part, by their first chunk.
   struct OpenRun {
@@ -40,15 +44,14 @@ class Catalog {
   Chunks read(std::vector<Visit> visits, Wanted wanted, OpenRuns* kept = nullptr) const;
 
   // A bounded number of chunks, evenly spaced from the first to the last.
-  std::vector<Chunk> sample(const Wanted& wanted, TaskPool& pool) const;
+  std::vector<Chunk> sample(const Wanted& wanted, SampleSize size, TaskPool& pool) const;
 
  private:
-  std::vector<File> files_;
-  std::vector<std::unique_ptr<Source>> sources_;  // null for an empty file
-  std::vector<Entry> entries_;
-  uint64_t checksum_ = 0;
-};
+  std::vector<Extent> run_from(int64_t start) const;
 
-[[noreturn]] void refuse_no_rows(std::span<const File> files);
+  std::vector<std::shared_ptr<Source>> sources_;  // for each file; null for an empty one
+  std::vector<Entry> entries_;
+  int64_t rows_ = 0;
+};
 
 }  // namespace spate::input

@@ -1,55 +1,54 @@
-// Which rows are kept from training, to validate on.
+// Which rows are kept from training until a model has been chosen and measured on them.
 
 #pragma once
 
+#include <algorithm>
+#include <bitset>
 #include <cstdint>
-#include <optional>
-#include <string>
+#include <map>
 #include <vector>
 
-#include "spate/base/task_pool.h"
-#include "spate/io/input/read/catalog.h"
+#include "spate/io/input/limits.h"
 
 namespace spate::input {
 
 // A tenth of the rows, but at most about 100,000, and none from under 100.
-double held_out_share(int64_t rows);
+inline double held_out_share(int64_t rows) {
+  return rows < 100 ? 0 : std::min(0.1, 100'000 / static_cast<double>(rows));
+}
 
-// The latest rows by one column.
-struct TimeSplit {
-  // Reads that column of every row. Rows of the same time stay together.
-  TimeSplit(const Catalog& catalog, std::string name, std::string order, TaskPool& pool);
-
-  // The time of each row, or -infinity if it is missing. One that is not a time makes its row bad.
-  std::vector<double> times_of(Records& records) const;
-
-  std::string column;
-  std::string date_order;
-  double from = 0;  // rows at or after this time are held out
-  double share = 0;
-  std::vector<int32_t> held;  // how many, for each chunk
-};
-
-class HoldOut {
+// Some of the input's rows. A chunk that has none of them takes no room.
+class RowSet {
  public:
-  // By a hash of the row's number. In a large input they come from every few chunks only, so that
-  // validating does not parse it all.
-  HoldOut(const Catalog& catalog, uint64_t seed);
-  explicit HoldOut(TimeSplit split) : by_time_(std::move(split)) {}
+  struct OfChunk {
+    int64_t chunk = 0;
+    std::bitset<kChunkRows> rows;
+  };
 
-  bool takes_from(int64_t chunk) const;
-  // The chunk's rows that are held out or, if `held` is false, the others.
-  std::vector<int32_t> select(const Chunk& chunk, Records& records, bool held) const;
-  // How many it holds out of a chunk, known without parsing it.
-  int64_t count(const Chunk& chunk) const;
+  RowSet() = default;
+  explicit RowSet(const std::vector<OfChunk>& parts);
+
+  int64_t size() const;
+  std::bitset<kChunkRows> of(int64_t chunk) const;
+  int64_t count(int64_t chunk) const { return static_cast<int64_t>(of(chunk).count()); }
+  // Those of a chunk's first `rows` that are in the set or, unless `inside`, that are not.
+  std::vector<int32_t> select(int64_t chunk, int64_t rows, bool inside) const;
+
+  RowSet& operator+=(const RowSet& other);
+  RowSet& operator-=(const RowSet& other);
 
  private:
-  bool draws(int64_t row) const;
+  std::map<int64_t, std::bitset<kChunkRows>> chunks_;
+};
 
-  std::optional<TimeSplit> by_time_;
-  uint64_t seed_ = 0;
-  int64_t stride_ = 1;
-  double rate_ = 0;
+// The latest rows show how the model will do on the next ones. They cannot say when to stop: they
+// are full of new IDs, which no pass helps, so they would leave the known ones half learnt.
+struct HoldOut {
+  HoldOut(RowSet latest_rows, RowSet drawn_rows);
+
+  RowSet latest;  // empty if the rows have no time
+  RowSet drawn;   // at random, from the others
+  RowSet all;
 };
 
 }  // namespace spate::input

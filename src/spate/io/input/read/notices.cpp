@@ -1,5 +1,6 @@
 #include "spate/io/input/read/notices.h"
 
+#include "spate/io/input/infer/outcomes.h"
 #include "spate/io/input/read/wanted.h"
 
 namespace spate::input {
@@ -25,17 +26,25 @@ Inspect notice_changed_columns(const Schema& schema, const Reading& reading) {
   };
 }
 
-void notice_sorted_pipe(Sample start, const std::string& label, const Labels& labels,
-                        const Notify& notify) {
-  if (!start.front()->header->find(label)) return;
+void notice_sorted_pipe(Sample start, const Schema& schema, const Reading& reading) {
+  const std::vector<Target> targets = targets_as_named(schema, reading.options);
+  if (targets.empty() || !start.front()->header->find(targets.front().name)) return;
+  const Target& target = targets.front();
+  const Labels labels(schema, reading.options);
   Classes classes;
-  classes.add(start, label, labels);
-  if (classes.both() && !is_sorted_by_label(start, label, labels)) return;
-  notify(fmt::format(
-      "the pipe seems to be sorted by label, as its first rows {}. A pipe is shuffled only a "
+  if (!target.is_amount) classes.add(start, target.name, labels);
+  const bool constant = !target.is_amount && !classes.both();
+  if (!constant && !is_sorted_by(outcomes_of(start, target, labels, schema.decimal))) return;
+  const std::string_view runs = target.is_amount ? "rise or fall" : "come in runs of one label";
+  reading.notify(fmt::format(
+      "the pipe seems to be sorted by {}, as its first rows {}. A pipe is shuffled only a "
       "window at a time, so the model would be poor and its figures far too good. Shuffle the "
       "rows, or save them to a file",
-      classes.both() ? "come in runs of one label" : "all have the same one"));
+      sort_key_name(target), constant ? "all have the same one" : runs));
+}
+
+std::string sort_key_name(const Target& target) {
+  return target.is_amount ? "the amount in " + quote(target.name) : "label";
 }
 
 }  // namespace spate::input

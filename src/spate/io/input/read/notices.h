@@ -38,8 +38,10 @@ Inspect notice_missing_weight(const Schema& schema, const Reading& reading);
 // That, and columns that the schema lacks.
 Inspect notice_changed_columns(const Schema& schema, const Reading& reading);
 
-// A pipe is shuffled a window at a time, so a model would end on the label that comes last.
-void notice_sorted_pipe(Sample start, const std::string& label, const Labels& labels,
-                        const Notify& notify);
+// A pipe is shuffled a window at a time, so a model would end on the targets that come last.
+void notice_sorted_pipe(Sample start, const Schema& schema, const Reading& reading);
+
+// What a notice calls a target that the input is sorted by.
+std::string sort_key_name(const Target& target);
 
 }  // namespace spate::input

@@ -61,6 +61,7 @@ std::vector<int64_t> shuffled_chunks(std::span<const Entry> entries, int64_t win
     ++runs.back().chunks;
     rows += entries[i].extent.rows;
   }
+  if (rows == 0) return {};
   const int64_t runs_per_window = std::ssize(runs) / divide_up(rows, window_rows);
   Random random(seed);
   runs = stratified(std::move(runs), std::max(runs_per_window, kOpenRuns), random);

@@ -4,7 +4,7 @@
 
 #include "spate/base/error.h"
 #include "spate/io/input/limits.h"
-#include "spate/io/input/read/catalog.h"
+#include "spate/io/input/read/survey.h"
 
 namespace spate::input {
 
@@ -20,7 +20,8 @@ Chunks stream_files(std::vector<File> files, Reading reading, Wanted wanted) {
     const auto size = static_cast<double>(file.size);
     const std::unique_ptr<Source> source = open_source(file, reading);
     if (!source) continue;
-    for (Chunk&& chunk : source->read_all(wanted)) {
+    for (const int64_t first = index; Chunk&& chunk : source->read_all(wanted)) {
+      chunk.starts_file = index == first;
       chunk.index = index++;
       chunk.first_row = std::exchange(rows, rows + chunk.rows);
       if (sized) chunk.progress = std::min(1.0, (done + chunk.file_share * size) / total);
@@ -46,11 +47,36 @@ Chunks in_windows(Chunks chunks, int64_t window_rows, int64_t first_window) {
   }
 }
 
+Chunks each_of(std::vector<Chunk> chunks) {
+  for (Chunk& chunk : chunks) co_yield std::move(chunk);
+}
+
+std::optional<Chunk> OnceOnly::next() {
+  std::optional<Chunk> chunk = rest_.next();
+  if (!marked_) return chunk;
+  const uint64_t mark = chunk ? chunk->mark() : 0;
+  const std::scoped_lock lock(mutex_);
+  if (!chunk) {
+    all_read_ = true;
+    return chunk;
+  }
+  if (chunk->starts_file) read_.files.push_back(0);
+  read_.rows += chunk->rows;
+  read_.all += mark;
+  read_.files.back() += mark;
+  return chunk;
+}
+
+std::optional<Contents> OnceOnly::contents() const {
+  const std::scoped_lock lock(mutex_);
+  return all_read_ ? std::optional(read_) : std::nullopt;
+}
+
 std::vector<Chunk> OnceOnly::sample() {
-  check_unread();
   if (kept_.empty()) {
+    check_unread();
     for (int64_t rows = 0, bytes = 0; rows < kSampleRows && bytes < int64_t{kSampleBytes};) {
-      std::optional<Chunk> chunk = rest_.next();
+      std::optional<Chunk> chunk = next();
       ended_ = !chunk;
       if (ended_) break;
       rows += chunk->rows;
@@ -58,7 +84,7 @@ std::vector<Chunk> OnceOnly::sample() {
       kept_.push_back(*std::move(chunk));
     }
   }
-  return {kept_.begin(), kept_.end()};
+  return kept_;
 }
 
 Chunks OnceOnly::take() {
@@ -68,8 +94,8 @@ Chunks OnceOnly::take() {
 }
 
 Chunks OnceOnly::replay() {
-  for (; !kept_.empty(); kept_.pop_front()) co_yield std::move(kept_.front());
-  while (std::optional<Chunk> chunk = rest_.next()) co_yield *std::move(chunk);
+  for (Chunk&& chunk : each_of(kept_)) co_yield std::move(chunk);
+  while (std::optional<Chunk> chunk = next()) co_yield *std::move(chunk);
 }
 
 void OnceOnly::check_unread() const {

@@ -3,10 +3,11 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
+#include <mutex>
 #include <optional>
 #include <vector>
 
+#include "spate/io/input/contents.h"
 #include "spate/io/input/source.h"
 
 namespace spate::input {
@@ -17,26 +18,37 @@ Chunks stream_files(std::vector<File> files, Reading reading, Wanted wanted);
 // Ends a window whenever it has `window_rows`, and leaves out those before `first_window`.
 Chunks in_windows(Chunks chunks, int64_t window_rows, int64_t first_window);
 
-// A stream that cannot be opened again, so the chunks that were sampled are kept for its reader.
+Chunks each_of(std::vector<Chunk> chunks);
+
+// A stream that cannot be opened again, so the chunks that were sampled are kept.
 class OnceOnly {
  public:
-  explicit OnceOnly(Chunks chunks) : rest_(std::move(chunks)) {}
+  // To be `marked`, the chunks must have every column.
+  OnceOnly(Chunks chunks, bool marked) : rest_(std::move(chunks)), marked_(marked) {}
 
-  // The first chunks.
+  // The first chunks. The first call must come before take().
   std::vector<Chunk> sample();
   // Whether the sample reached the end.
   bool ended() const { return ended_; }
   // Every chunk, the sample included. This must outlive the generator.
   Chunks take();
+  // Nothing until the end has been read. Thread-safe.
+  std::optional<Contents> contents() const;
 
  private:
+  std::optional<Chunk> next();
   Chunks replay();
   void check_unread() const;
 
   ChunkCursor rest_;
-  std::deque<Chunk> kept_;
+  const bool marked_;
+  std::vector<Chunk> kept_;
   bool ended_ = false;
   bool taken_ = false;
+
+  mutable std::mutex mutex_;
+  Contents read_;
+  bool all_read_ = false;
 };
 
 }  // namespace spate::input

@@ -67,6 +67,7 @@ WindowReader::Parsed WindowReader::parse(const Chunk& chunk) const {
   if (route_.select) rows = route_.select(chunk, *records);
 
   Block block = encoder_.encode(*records, std::move(rows));
+  if (route_.clamps) route_.clamps->apply(block);
   if (route_.inspect) route_.inspect(*records->header);
   About about{chunk.index};
   if (block.faults.count() > 0) about.first_fault = records->where(block.faults.first());

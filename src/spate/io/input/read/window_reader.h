@@ -15,6 +15,7 @@
 #include "spate/base/trace.h"
 #include "spate/data/reader.h"
 #include "spate/io/input/encode/assembler.h"
+#include "spate/io/input/encode/clamps.h"
 #include "spate/io/input/encode/encoder.h"
 #include "spate/io/input/read/bad_rows.h"
 #include "spate/io/input/read/deal.h"
@@ -35,6 +36,7 @@ struct Route {
   std::function<std::vector<int32_t>(const Chunk&, Records&)> select;
   // How many rows that would be, for a chunk that another rank reads.
   std::function<int64_t(const Chunk&)> count = [](const Chunk& chunk) { return chunk.rows; };
+  std::shared_ptr<const Clamps> clamps;  // or null
   // Called on each chunk's header, likewise.
   std::function<void(const Header&)> inspect;
   std::vector<std::string> keep;

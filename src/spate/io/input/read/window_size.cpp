@@ -40,15 +40,15 @@ int64_t usual_window(const Encoder& encoder, int64_t batch_size, bool leased) {
 }
 
 int64_t mixing_window(const Encoder& encoder, int64_t batch_size, int64_t usual, const Catalog& all,
-                      FunctionRef<bool()> sorted_by_label, const Notify& notify) {
-  if (all.longest_run_rows() <= usual / kOpenRuns || all.rows() <= usual || !sorted_by_label()) {
-    return usual;
-  }
+                      FunctionRef<std::string()> sorted_by, const Notify& notify) {
+  if (all.longest_run_rows() <= usual / kOpenRuns || all.rows() <= usual) return usual;
+  const std::string target = sorted_by();
+  if (target.empty()) return usual;
   const int64_t wide = kWideWindow.rows_for(encoder, batch_size);
   notify(fmt::format(
-      "the input is sorted by label and must be read in order, so {} rows at a time are held in "
+      "the input is sorted by {} and must be read in order, so {} rows at a time are held in "
       "memory to shuffle them.{}",
-      format_count(std::min(wide, all.rows())),
+      target, format_count(std::min(wide, all.rows())),
       wide < all.rows() ? " That mixes it only in part: shuffle it, or save it as plain CSV" : ""));
   return wide;
 }

@@ -54,7 +54,21 @@ void Cutter::skip(Preamble preamble) {
   line_ += preamble.lines;
 }
 
-std::optional<Cut> Cutter::next(Dialect dialect) {
+void Cutter::skip_to(TextPlace place) {
+  if (offset_ >= place.offset) return;
+  while (offset_ < place.offset && !take(std::min<size_t>(place.offset - offset_, kMiB)).empty()) {
+  }
+  line_ = place.line;
+}
+
+std::string_view Cutter::take(size_t bytes) {
+  read_at_least(bytes);
+  const std::string_view text = pending().substr(0, bytes);
+  skip({.bytes = text.size()});
+  return text;
+}
+
+std::optional<Cut> Cutter::next(Dialect dialect, Visit visit) {
   Preamble taken;
   int64_t rows = 0;
   const auto full = [&](size_t bytes) { return rows == kChunkRows || bytes >= kChunkBytes; };
@@ -67,6 +81,8 @@ std::optional<Cut> Cutter::next(Dialect dialect) {
         refuse_long_row(line_ + taken.lines + scanner.lines_before());
       }
       ++rows;
+      visit(*record, {offset_ + static_cast<int64_t>(taken.bytes + scanner.position()),
+                      line_ + taken.lines + scanner.lines()});
     }
     taken.bytes += scanner.position();
     taken.lines += scanner.lines();

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "spate/base/function_ref.h"
 #include "spate/io/input/file.h"
 #include "spate/io/input/text/scanner.h"
 
@@ -33,7 +34,14 @@ class Cutter {
   // The first whole lines, about 64 KiB of them and more if they are long. It consumes nothing.
   std::string_view head();
   void skip(Preamble preamble);
-  std::optional<Cut> next(Dialect dialect);
+  // Does nothing if it is past that place.
+  void skip_to(TextPlace place);
+  // It shows each record, and the place after it, to `visit`.
+  using Visit = FunctionRef<void(std::string_view record, TextPlace after)>;
+  std::optional<Cut> next(Dialect dialect, Visit visit = [](std::string_view, TextPlace) {});
+  // The next bytes, or as many as are left. They are valid until the next call, and lines are not
+  // counted.
+  std::string_view take(size_t bytes);
 
   // Whether offsets in the stream are offsets in the file.
   bool seekable() const { return stream_.seekable; }

@@ -1,0 +1,28 @@
+// What some input holds, in a few bytes: how a model knows the rows that it has been trained on.
+//
+// A mark is the sum of the rows' hashes. So it depends on the rows alone, and not on their paths,
+// their order, or how they are cut into files.
+
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace spate {
+
+struct Contents {
+  int64_t rows = 0;
+  uint64_t all = 0;             // the mark of all the rows
+  std::vector<uint64_t> files;  // that of each file that has any
+
+  void add_file(int64_t file_rows, uint64_t mark) {
+    if (file_rows == 0) return;
+    rows += file_rows;
+    all += mark;
+    files.push_back(mark);
+  }
+
+  friend bool operator==(const Contents&, const Contents&) = default;
+};
+
+}  // namespace spate

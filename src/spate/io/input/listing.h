@@ -1,0 +1,17 @@
+// From the paths that a user gives to the files that they stand for.
+
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "spate/io/input/file.h"
+#include "spate/io/input/options.h"
+
+namespace spate::input {
+
+// A folder gives the files under it in sorted order, less those under a name that starts with _ or
+// a dot. A file that links give several names is listed once, under its own if that is among them.
+std::vector<File> list_files(const std::vector<std::string>& paths, const InputTables& tables = {});
+
+}  // namespace spate::input

@@ -1,0 +1,46 @@
+// Chooses the rows to hold out of one catalog. Each choice takes a scan, so it is kept.
+
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <tuple>
+
+#include "spate/base/trace.h"
+#include "spate/io/input/dataset.h"
+#include "spate/io/input/read/hold_out.h"
+#include "spate/io/input/read/scan.h"
+#include "spate/io/input/read/time_split.h"
+
+namespace spate::input {
+
+class Splits {
+ public:
+  // With a `time`, the latest rows by it are held out.
+  Splits(Scan scan, std::optional<TimeColumn> time, Tracer* tracer)
+      : scan_(std::move(scan)), time_(std::move(time)), tracer_(tracer) {}
+
+  const std::shared_ptr<const Catalog>& catalog() const { return scan_.catalog; }
+
+  // Takes a time that no flag named, if the latest rows by it make a fair share.
+  bool try_time(const TimeColumn& time);
+  // Null unless rows are held out by time.
+  const RowSet* latest();
+  double share();
+  // Null if no rows are held out. Rows are copies if `features` encodes them alike.
+  std::shared_ptr<const HoldOut> hold_out(const TrainingOrder& order, const Encoder& features);
+
+ private:
+  RowSet latest_by(const TimeColumn& time) const;
+  RowSet draw(const TrainingOrder& order, const Encoder& features) const;
+
+  Scan scan_;
+  std::optional<TimeColumn> time_;
+  Tracer* tracer_;
+  std::optional<RowSet> latest_;
+  std::shared_ptr<const HoldOut> held_;
+  std::tuple<uint64_t, bool, int> held_for_;  // what of a TrainingOrder decides them
+};
+
+}  // namespace spate::input

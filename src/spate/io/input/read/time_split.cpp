@@ -1,0 +1,163 @@
+#include "spate/io/input/read/time_split.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <ranges>
+
+#include "spate/base/error.h"
+#include "spate/io/input/read/wanted.h"
+#include "spate/io/input/text/times.h"
+
+namespace spate::input {
+namespace {
+
+constexpr double kNoTime = -std::numeric_limits<double>::infinity();
+
+// A number of ten digits is a time only if its name says so.
+bool names_a_time(const std::string& name) {
+  return name.contains("time") || name.contains("date") || name == "ts" || name == "dt" ||
+         name.ends_with("_ts") || name.ends_with("_at");
+}
+
+// Of the user or the item, and not of the event.
+bool names_an_attribute(const std::string& name) {
+  constexpr std::array kWords = {"birth",  "dob",  "signup",  "sign_up",
+                                 "regist", "join", "release", "expir"};
+  return std::ranges::any_of(kWords, [&](const char* word) { return name.contains(word); });
+}
+
+// In seconds. Nothing unless nearly every row has one.
+std::vector<double> moments_in(const Records& records, size_t column, const Schema& schema) {
+  const bool epochs = names_a_time(fold(records.header->names()[column]));
+  Cells cells;
+  records.read(column, cells);
+  std::vector<double> seconds;
+  for (int64_t row = 0, others = 0; row < records.rows; ++row) {
+    std::optional<Moment> moment = parse_moment(cells.single(row), schema.date_order);
+    if (!moment && epochs) moment = parse_epoch(cells.single(row));
+    if (moment) seconds.push_back(moment->seconds);
+    if (!moment && 10 * ++others > records.rows) return {};
+  }
+  return seconds;
+}
+
+// How many rows of one chunk have one time.
+struct Tick {
+  double time;
+  int64_t chunk;
+  int64_t rows;
+};
+
+// Leaves the fewest of the latest times that make up `wanted` rows, the latest first.
+void keep_latest(std::vector<Tick>& ticks, int64_t wanted) {
+  std::ranges::sort(ticks, std::greater(), &Tick::time);
+  size_t end = 0;
+  for (; end < ticks.size() && (wanted > 0 || ticks[end].time == ticks[end - 1].time); ++end)
+    wanted -= ticks[end].rows;
+  ticks.resize(end);
+}
+
+std::vector<Tick> latest_ticks(const Scan& scan, const TimeColumn& column, int64_t wanted) {
+  const auto ticks_of = [&](const Chunk& chunk, Records& records) {
+    std::vector<double> times = column.times_of(records);
+    std::erase(times, kNoTime);
+    std::ranges::sort(times);
+    std::vector<Tick> ticks;
+    for (const auto same : std::views::chunk_by(times, std::equal_to()))
+      ticks.push_back({same.front(), chunk.index, std::ssize(same)});
+    return ticks;
+  };
+  std::vector<Tick> kept;
+  size_t room = 2 * wanted;
+  scan.each([](int64_t /*chunk*/) { return true; }, any_of_names({column.name}), ticks_of,
+            [&](const std::vector<Tick>& ticks) {
+              kept.insert(kept.end(), ticks.begin(), ticks.end());
+              if (kept.size() < room) return;
+              keep_latest(kept, wanted);
+              room = std::max(room, 2 * kept.size());
+            });
+  kept = scan.share(std::move(kept));
+  keep_latest(kept, wanted);
+  return kept;
+}
+
+}  // namespace
+
+std::vector<double> TimeColumn::times_of(Records& records) const {
+  std::vector<double> times(records.rows, kNoTime);
+  if (!by_flag && !records.header->find(name)) return times;
+  Cells cells;
+  records.read_named(name, "for --time", cells);
+  for (int64_t row = 0; row < records.rows; ++row) {
+    const std::string_view text = cells.single(row);
+    if (const auto moment = parse_moment(text, date_order)) {
+      times[row] = moment->seconds;
+    } else if (const Number number = parse_number(text, records.decimal);
+               number.state == Number::State::kValue) {
+      times[row] = number.value;
+    } else if (by_flag && number.state != Number::State::kMissing) {
+      records.faults.add(row, [&] {
+        return fmt::format(
+            "column {} has {}, which is not a date or a number. Check --time and --date-order",
+            quote(name), quote(text));
+      });
+    }
+  }
+  return times;
+}
+
+bool TimeColumn::advances(Records& earlier, Records& later) const {
+  const double last = std::ranges::max(times_of(earlier));
+  return 2 * std::ranges::count_if(times_of(later), [&](double time) { return time > last; }) >
+         later.rows;
+}
+
+std::optional<TimeColumn> find_time_column(Records& first, const Schema& schema,
+                                           const std::string& usual) {
+  if (!usual.empty() && first.header->find(usual)) return TimeColumn{usual, schema.date_order};
+  std::optional<TimeColumn> best;
+  std::pair<bool, double> best_claim = {false, kNoTime};
+  for (const auto& [column, name] : std::views::enumerate(first.header->names())) {
+    if (names_an_attribute(fold(name))) continue;
+    std::vector<double> seconds = moments_in(first, column, schema);
+    if (seconds.empty()) continue;
+    const bool in_order = std::ranges::is_sorted(seconds) && seconds.front() < seconds.back();
+    std::ranges::sort(seconds);
+    if (const std::pair claim(in_order, seconds[seconds.size() / 2]); claim > best_claim) {
+      best = {name, schema.date_order};
+      best_claim = claim;
+    }
+  }
+  return best;
+}
+
+RowSet latest_rows(const Scan& scan, const TimeColumn& column) {
+  const int64_t all = scan.catalog->rows();
+  const std::vector<Tick> ticks = latest_ticks(
+      scan, column,
+      std::max<int64_t>(1, std::llround(held_out_share(all) * static_cast<double>(all))));
+  if (ticks.empty()) return {};
+  const int64_t rows =
+      std::ranges::fold_left(ticks | std::views::transform(&Tick::rows), int64_t{0}, std::plus());
+  double from = ticks.back().time;
+  if (2 * rows > all && ticks.front().time > from) {
+    from = std::nextafter(from, INFINITY);  // or little would be left to learn from
+  } else if (rows == all) {
+    return {};
+  }
+
+  std::vector<bool> has_some(scan.chunks());
+  for (const Tick& tick : ticks) has_some[tick.chunk] = has_some[tick.chunk] || tick.time >= from;
+  return RowSet(scan.gather<RowSet::OfChunk>(
+      [&](int64_t chunk) -> bool { return has_some[chunk]; }, any_of_names({column.name}),
+      [&](const Chunk& chunk, Records& records) {
+        RowSet::OfChunk part = {chunk.index};
+        for (size_t row = 0; const double time : column.times_of(records))
+          part.rows[row++] = time >= from;
+        return std::vector{part};
+      }));
+}
+
+}  // namespace spate::input

@@ -68,7 +68,8 @@ void Console::training_starts(const Outlook& outlook) {
 }
 
 void Console::step_done(const Progress& progress, const StepScope* /*scope*/) {
-  show(pass_name(progress.pass), progress.rows, progress.share, progress.loss);
+  show(progress.final ? "Final pass" : pass_name(progress.pass), progress.rows, progress.share,
+       progress.loss);
 }
 
 void Console::pass_done(const PassResult& result) {

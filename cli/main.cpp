@@ -17,6 +17,7 @@ namespace {
 
 constexpr int kFailure = 1;
 constexpr int kBadInput = 2;
+constexpr int kRejected = 3;
 
 // Nothing for a rank that has no part in the command.
 std::optional<Result> run(const Request& request, Observer& observer, Communicator& ranks) {
@@ -84,6 +85,8 @@ int run(std::span<char*> arguments) {
     return 0;
   } catch (const Interrupted& interrupted) {
     return cluster.fail(interrupted, signals.exit_status());
+  } catch (const Rejected& error) {
+    return cluster.fail(error, kRejected);
   } catch (const InputError& error) {
     return cluster.fail(error, kBadInput);
   } catch (const std::bad_alloc&) {

@@ -5,6 +5,7 @@
 #include "python/native/bindings.h"
 #include "spate/base/error.h"
 #include "spate/io/input/options.h"
+#include "spate/job/commands.h"
 
 namespace spate::python {
 namespace {
@@ -16,6 +17,7 @@ const char* class_of(const Error& error) {
   if (dynamic_cast<const DeviceError*>(&error) != nullptr) return "DeviceError";
   if (dynamic_cast<const PeerError*>(&error) != nullptr) return "PeerError";
   if (dynamic_cast<const Diverged*>(&error) != nullptr) return "Diverged";
+  if (dynamic_cast<const Rejected*>(&error) != nullptr) return "Rejected";
   return "Error";
 }
 

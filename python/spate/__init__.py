@@ -21,6 +21,7 @@ from spate._errors import (
     Notice,
     OutOfMemory,
     PeerError,
+    Rejected,
 )
 from spate._model import Model, inspect, load, rollback, train
 
@@ -37,6 +38,7 @@ __all__ = [
     "Notice",
     "OutOfMemory",
     "PeerError",
+    "Rejected",
     "Step",
     "inspect",
     "load",

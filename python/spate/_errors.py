@@ -29,5 +29,9 @@ class Diverged(Error, FloatingPointError):
     """Training produced a value that is not finite."""
 
 
+class Rejected(Error, RuntimeError):
+    """Training left the model as it was, since the new one was not fit to replace it."""
+
+
 class Notice(UserWarning):
     """Something worth knowing although nothing failed, from a call that shows no progress."""

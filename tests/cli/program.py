@@ -64,10 +64,10 @@ def contents(folder):
     return {file.name: file.read_bytes() for file in Path(folder).iterdir()}
 
 
-def wait_until(condition, process):
-    """Returns once the condition holds, which it must before the process ends."""
+def wait_until(condition, process=None):
+    """Returns once the condition holds, which it must before the process, if any, ends."""
     deadline = time.monotonic() + 120
     while not condition():
-        assert process.poll() is None
+        assert process is None or process.poll() is None
         assert time.monotonic() < deadline
         time.sleep(0.002)

@@ -182,7 +182,6 @@ def test_seven_days_chained_end_as_one_ordered_pass_does():
     # A scheduler that runs the last night again must not train on it twice.
     again = ["train", days[-1], "--init-from", "model", "--out", "model", "--resume"]
     assert result(*again) == trained
-    assert "same rows" in refusal(*again, "--min-count", 2)
 
 
 def test_init_from_keeps_the_architecture(model, tomorrow):

@@ -3,10 +3,12 @@
 #include "spate/job/commands.h"
 
 #include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
 #include <unistd.h>
 
 #include <filesystem>
 
+#include "spate/base/random.h"
 #include "spate/io/model/model_reader.h"
 #include "spate/job/description.h"
 #include "spate/job/engine.h"
@@ -31,17 +33,64 @@ class CommandsTest : public testing::Test {
   Observer quiet;
 };
 
-TEST_F(CommandsTest, AnObserverCanStopARunAtItsLastStep) {
-  struct Stopper final : Observer {
-    std::stop_token stop_token() const override { return stop.get_token(); }
-    void step_done(const Progress& progress, const StepScope* /*scope*/) override {
-      if (progress.rows == rows) stop.request_stop();
+// Asks a run to stop once it has trained on that many rows.
+struct Stopper final : Observer {
+  explicit Stopper(int64_t after) : rows(after) {}
+  std::stop_token stop_token() const override { return stop.get_token(); }
+  void step_done(const Progress& progress, const StepScope* /*scope*/) override {
+    if (progress.rows >= rows) stop.request_stop();
+  }
+
+  int64_t rows;
+  std::stop_source stop;
+};
+
+TEST_F(CommandsTest, ADefaultRunThatIsStoppedAnywhereEndsAsAnUnbrokenOneDoes) {
+  // Patience is 300 steps, so it can run out within a pass only if a pass has more.
+  synth(Settings(kSynth).set("rows", {"6000"}).set("out", {data}), quiet);
+  Random random(7);
+  for (const char* batch_size : {"", "16"}) {
+    Settings run;
+    run.set("data", {data}).set("label", {"clicked"}).set("out", {model}).set("resume", {"true"});
+    if (*batch_size != '\0') run.set("batch-size", {batch_size}).set("members", {"1"});
+    std::filesystem::remove_all(model);
+    const TrainResult unbroken = train(run, quiet);
+    ASSERT_LT(unbroken.kept.pass, unbroken.passes);
+
+    // The stops come ever closer, so that the short final pass has its share.
+    std::filesystem::remove_all(model);
+    for (int64_t rows = 1; rows < unbroken.rows;) {
+      Stopper stopper(rows);
+      ASSERT_THROW(train(run, stopper), Interrupted) << rows;
+      const int64_t done = Description::find(model, Saved::kCheckpoint).value().result.rows;
+      rows = done + 1 + static_cast<int64_t>(random.below(1 + (unbroken.rows - done) / 8));
     }
-    int64_t rows = 0;
-    std::stop_source stop;
-  } stopper;
+    const TrainResult resumed = train(run, quiet);
+    EXPECT_EQ(std::tie(resumed.rows, resumed.passes, resumed.kept.pass, resumed.kept.digest),
+              std::tie(unbroken.rows, unbroken.passes, unbroken.kept.pass, unbroken.kept.digest));
+    EXPECT_EQ(resumed.kept.quality.auc, unbroken.kept.quality.auc);
+  }
+}
+
+TEST(ProvenanceTest, ForgetsTheOldestButNeverTheFirstRun) {
+  Provenance provenance;
+  for (uint64_t run = 1; run <= Provenance::kMostRuns + 10; ++run) {
+    Contents night = {.all = ~run};
+    for (uint64_t file = 0; file < 5; ++file) night.files.push_back(5 * run + file);
+    provenance.add(night);
+  }
+  const auto stored = nlohmann::json(provenance).get<Provenance>();
+  EXPECT_EQ(stored.marks(), provenance.marks());
+  EXPECT_EQ(stored.marks().size(), Provenance::kMostRuns + Provenance::kMostFiles);
+  EXPECT_TRUE(stored.has_run(~uint64_t{1}));
+  EXPECT_FALSE(stored.has_run(~uint64_t{11}));
+  EXPECT_TRUE(stored.has_run(~uint64_t{12}));
+  EXPECT_TRUE(stored.ends_with(~uint64_t{Provenance::kMostRuns + 10}));
+}
+
+TEST_F(CommandsTest, AnObserverCanStopARunAtItsLastStep) {
   const TrainResult unbroken = train(training, quiet);
-  stopper.rows = unbroken.rows;
+  Stopper stopper(unbroken.rows);
   EXPECT_THROW(train(training, stopper), Interrupted);
 
   const TrainResult resumed = train(training.set("resume", {"true"}), quiet);

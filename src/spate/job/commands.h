@@ -5,11 +5,17 @@
 
 #include <string>
 
+#include "spate/base/error.h"
 #include "spate/job/observer.h"
 #include "spate/job/results.h"
 #include "spate/job/settings.h"
 
 namespace spate {
+
+// train() has left the model as it was, since the new one was not fit to replace it.
+class Rejected : public Error {
+  using Error::Error;
+};
 
 // Among ranks, each makes the same call. All get the result of train() and eval(). In predict() the
 // first reads and writes, and the others hold their parts of the table.

@@ -13,8 +13,21 @@ using Json = nlohmann::json;
 NLOHMANN_JSON_SERIALIZE_ENUM(Validation, {{Validation::kHeldOut, "held_out"},
                                           {Validation::kFiles, "files"},
                                           {Validation::kProgressive, "progressive"}})
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunInputs, data, valid, base, known_rows)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Norm::OfTarget, mean, deviation, skill)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Norm, rows, targets, mean_weight, missing)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Importance, rise, error)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reference, norms, importance)
 
 namespace {
+
+// It knows its last input alone, by the fingerprint of its files.
+Provenance provenance_in_format_1(const RunInputs& inputs) {
+  Provenance provenance;
+  if (!inputs.base.empty()) provenance.add({});
+  provenance.add({.all = std::strtoull(inputs.data.c_str(), nullptr, 16)});
+  return provenance;
+}
 
 // What is stored has passed its checksum, so only another program can have written it wrongly.
 template <class Read>
@@ -40,6 +53,7 @@ void to_json(Json& json, const Kept& kept) {
   json = json_of_quality(kept.quality, "valid_rows");
   json.update({{"kept_pass", kept.pass},
                {"validation", kept.validation},
+               {"validation_time", kept.time.empty() ? Json() : Json(kept.time)},
                {"table_rows", kept.table_rows},
                {"table_bytes", kept.table_bytes},
                {"digest", kept.digest},
@@ -47,8 +61,10 @@ void to_json(Json& json, const Kept& kept) {
 }
 
 void from_json(const Json& json, Kept& kept) {
+  const Json time = json.value("validation_time", Json());
   kept = {.pass = json.at("kept_pass"),
           .validation = json.at("validation"),
+          .time = time.is_null() ? "" : time.get<std::string>(),
           .quality = quality_in(json, "valid_rows"),
           .table_rows = json.at("table_rows"),
           .table_bytes = json.at("table_bytes"),
@@ -131,27 +147,40 @@ void from_json(const Json& json, Settings& settings) {
 }
 
 Json Description::json() const {
-  return {{"schema", schema},
-          {"options", options},
-          {"inputs", {{"data", inputs.data}, {"valid", inputs.valid}, {"base", inputs.base}}},
-          {"result", result}};
+  return {{"schema", schema},         {"options", options},    {"inputs", inputs},
+          {"result", result},         {"format", format},      {"time", time},
+          {"provenance", provenance}, {"reference", reference}};
 }
 
 Description Description::of(const ModelReader& model, const std::string& folder) {
   return reading(folder, [&json = model.description(), &folder] {
-    const Json& sources = json.at("inputs");
-    Description description = {
-        .schema = json.at("schema"),
-        .options = json.at("options").get<Settings>(),
-        .inputs = {sources.at("data"), sources.at("valid"), sources.at("base")},
-        .result = json.at("result")};
+    Description description = {.schema = json.at("schema"),
+                               .options = json.at("options").get<Settings>(),
+                               .inputs = json.at("inputs"),
+                               .result = json.at("result"),
+                               .format = json.value("format", 1),
+                               .time = json.value("time", json.at("options").value("time", "")),
+                               .provenance = json.value("provenance", Provenance()),
+                               .reference = json.value("reference", Reference())};
+    if (!json.contains("provenance"))
+      description.provenance = provenance_in_format_1(description.inputs);
     description.result.model = folder;
     // What a model does not record is newer than it, and had no part in it.
     description.options.fill_from(
         Settings().set("members", {"1"}).set("sparse-decay", {"0"}).set("id-dropout", {"0"}));
     if (description.schema.targets.empty()) throw InputError("it predicts nothing.");
+    for (const Norm& norm : description.reference.norms) {
+      if (norm.targets.size() != description.schema.targets.size())
+        throw InputError("its reference is of other targets.");
+    }
     description.result.kept.quality.name_after(description.schema.targets);
     return description;
+  });
+}
+
+std::optional<Description> Description::find(const std::string& folder, Saved saved) {
+  return ModelReader::find(folder, saved).transform([&](const ModelReader& reader) {
+    return of(reader, folder);
   });
 }
 

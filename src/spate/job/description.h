@@ -7,16 +7,27 @@
 
 #include <string>
 
+#include "spate/assess/norm.h"
 #include "spate/io/model/model_reader.h"
+#include "spate/job/provenance.h"
 #include "spate/job/results.h"
 
 namespace spate {
 
 // What a run learns from, by content and not by path.
 struct RunInputs {
-  std::string data;   // a hash; empty for a pipe
-  std::string valid;  // a hash of --valid's files, "held out" or "none"
-  std::string base;   // the digest of the --init-from model, if any
+  std::string data;        // a hash; empty for a pipe
+  std::string valid;       // a hash of --valid's files, "held out" or "none"
+  std::string base;        // the digest of the --init-from model, if any
+  int64_t known_rows = 0;  // of the data, left out because the base had learnt them
+};
+
+// What the gate compares the next night with.
+struct Reference {
+  // The usual input and, after a forced night that was not like it, that night's. Empty until the
+  // model is continued: the schema then tells.
+  std::vector<Norm> norms;
+  std::map<std::string, Importance, std::less<>> importance;  // of each column, as last measured
 };
 
 struct Description {
@@ -24,9 +35,18 @@ struct Description {
   Settings options;  // with every default filled in
   RunInputs inputs;
   TrainResult result;  // in a checkpoint, so far
+  // That in which the run began. Under 1, rows are held out as they were then, and never learnt.
+  int format = 2;
+  std::string time;  // the column that later nights take their time from; "none", or "" if unknown
+
+  // Only of a finished model.
+  Provenance provenance;
+  Reference reference;
 
   nlohmann::json json() const;
   static Description of(const ModelReader& model, const std::string& folder);
+  // Nothing if the folder does not hold that.
+  static std::optional<Description> find(const std::string& folder, Saved saved);
 };
 
 }  // namespace spate

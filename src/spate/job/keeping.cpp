@@ -42,12 +42,4 @@ std::string checkpoint_left_after(int64_t rows) {
                      counted(rows, "row"));
 }
 
-std::string model_left_alone(const std::string& out) {
-  return fmt::format("the model in {} is as it was", out);
-}
-
-std::string model_kept_from(int64_t pass, const std::string& out) {
-  return fmt::format("{} holds the model of pass {}", out, pass);
-}
-
 }  // namespace spate

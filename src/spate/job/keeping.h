@@ -21,8 +21,5 @@ void report_pass(PassResult pass, const Schema& schema, Observer& observer);
 // What every mode says of --out.
 std::string resuming_after(int64_t rows);
 std::string checkpoint_left_after(int64_t rows);
-// After a run that failed.
-std::string model_left_alone(const std::string& out);
-std::string model_kept_from(int64_t pass, const std::string& out);
 
 }  // namespace spate

@@ -117,7 +117,7 @@ OptionList training(Options& o) {
        kRun, {1}},
       {"valid", &o.valid, "DATA|none", "Rows to validate on. Without it, a share of the input is held out",
        kIncidental, {}, {}, kWords},
-      {"time", &o.input.time, "COL", "Hold out the latest rows by this column",
+      {"time", &o.input.time, "COL|none", "Measure on the latest rows by this column. Without it: by a column of dates or timestamps, if there is one",
        kRun, {}, {}, {}, kTrain | kInspect},
       {"shuffle", &o.shuffle, "HOW", "Whether to shuffle the rows or keep the input's order",
        kRecipe, {}, {"rows", "none"}},
@@ -164,6 +164,7 @@ OptionList continuing(Options& o) {
        "Save a checkpoint this often, as well as when interrupted", kIncidental, {1}},
       {"resume", &o.resume, "", "Go on from the checkpoint in --out, if it has one"},
       {"init-from", &o.init_from, "MODEL", "Continue this model on new rows, with its schema and options"},
+      {"force", &o.force, "", "Publish the model even if the input looks broken or the result worse"},
   };
 }
 

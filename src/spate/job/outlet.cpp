@@ -17,13 +17,6 @@ void check_weights(const NamedTensors& dense) {
   for (const auto& [name, weight] : dense) check_bounded(name, weight, kLargestWeight);
 }
 
-// What the folder says of its model or checkpoint, if it has one.
-std::optional<Description> description_in(const std::string& folder, Saved saved) {
-  return ModelReader::find(folder, saved).transform([&](const ModelReader& reader) {
-    return Description::of(reader, folder);
-  });
-}
-
 }  // namespace
 
 TrainResult result_of(const Standing& standing, int servers) {
@@ -97,9 +90,9 @@ std::optional<Kept> Outlet::take_best(RemoteStore& store, const PassResult& pass
   };
   const std::optional<Fetched> best = store.fetch_best(pass.progress.pass);
   const std::optional<Description> model =
-      publishing ? description_in(out, Saved::kModel) : std::nullopt;
+      publishing ? Description::find(out, Saved::kModel) : std::nullopt;
   if (!best) {
-    const std::optional<Description> checkpoint = description_in(out, Saved::kBest);
+    const std::optional<Description> checkpoint = Description::find(out, Saved::kBest);
     if (!is_this(checkpoint))
       return is_this(model) ? std::optional(model->result.kept) : std::nullopt;
     folder.resume();
@@ -107,13 +100,11 @@ std::optional<Kept> Outlet::take_best(RemoteStore& store, const PassResult& pass
   }
 
   check_weights(best->dense);
-  Kept kept = {.pass = number,
-               .validation = s_.plan->validation,
-               .quality = Quality(pass.quality).name_after(s_.plan->description.schema.targets),
-               .table_rows = best->table.saved.usage.rows,
-               .table_bytes = best->table.saved.usage.bytes,
-               .digest = digest_of(best->dense, best->table_digest),
-               .unseen = s_.recorder.unseen(pass.quality)};
+  Kept kept = s_.plan->kept_after(pass);
+  kept.table_rows = best->table.saved.usage.rows;
+  kept.table_bytes = best->table.saved.usage.bytes;
+  kept.digest = digest_of(best->dense, best->table_digest);
+  kept.unseen = s_.recorder.unseen(pass.quality);
   if (!model || model->result.kept.digest != kept.digest) {
     folder.save_best({best->dense, best->state, best->table});
   }
@@ -139,6 +130,19 @@ std::optional<int64_t> Outlet::copy_checkpoint(RemoteStore& store, double most_w
 }
 
 TrainResult Outlet::publish(RemoteStore& store, const Standing& standing, TrainResult result) {
+  with_best(store, standing, result, [&](ModelWriter& folder, const Description& record) {
+    result = s_.publisher.publish(folder, record);
+  });
+  return result;
+}
+
+void Outlet::salvage(RemoteStore& store, const Standing& standing, const TrainResult& result) {
+  if (!standing.kept.keep) return;
+  with_best(store, standing, result, std::bind_front(&Publisher::salvage, &s_.publisher));
+}
+
+void Outlet::with_best(RemoteStore& store, const Standing& standing, TrainResult result,
+                       FunctionRef<void(ModelWriter&, const Description&)> use) {
   const Span span(s_.runtime.tracer(), "save");
   result.model = s_.options.out;
   with_folder(kLockPatienceFactor * s_.options.peer_timeout, [&](ModelWriter& folder) {
@@ -155,9 +159,8 @@ TrainResult Outlet::publish(RemoteStore& store, const Standing& standing, TrainR
     s_.note_peaks(result);
     Description record = s_.plan->description;
     record.result = result;
-    s_.recorder.publish(folder, record);
+    use(folder, record);
   });
-  return result;
 }
 
 }  // namespace spate

@@ -24,8 +24,13 @@ class Outlet {
   // Writes the finished job's model, unless another worker has. `result` lacks only the model's
   // figures.
   TrainResult publish(RemoteStore& store, const Standing& standing, TrainResult result);
+  // The same for a job that has failed, unless a model is in use.
+  void salvage(RemoteStore& store, const Standing& standing, const TrainResult& result);
 
  private:
+  // Gives `use` the folder with the job's best model as its best snapshot, and that model's record.
+  void with_best(RemoteStore& store, const Standing& standing, TrainResult result,
+                 FunctionRef<void(ModelWriter&, const Description&)> use);
   void with_folder(double most_wait_seconds, FunctionRef<void(ModelWriter&)> write);
   std::optional<Kept> take_best(RemoteStore& store, const PassResult& pass, ModelWriter& folder,
                                 bool publishing);

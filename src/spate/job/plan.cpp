@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "spate/base/random.h"
+
 namespace spate {
 namespace {
 
@@ -89,22 +91,52 @@ void choose_model(const Schema& schema, Options& options) {
 
 std::string hex(uint64_t hash) { return fmt::format("{:016x}", hash); }
 
-Validation choose_validation(const Options& options, Dataset& data, const Schema& schema,
-                             Observer& observer) {
-  const bool by_time = !options.input.time.empty();
+// `usual` is what the model that is continued took its time from.
+std::optional<RowTime> time_of(const Options& options, Dataset& data, const Plan::Start& start,
+                               const std::string& usual) {
+  const bool told = !options.input.time.empty();
+  if (!told && (start.format == 1 || usual == "none")) return std::nullopt;
+  return data.find_time(start.schema, usual);
+}
+
+// Sets how the plan validates, and whether it shuffles.
+void choose_validation(Plan& plan, Dataset& data, const Plan::Start& start,
+                       const std::optional<RowTime>& time, Observer& observer) {
+  const Options& options = plan.options;
+  const bool by_flag = time && !options.input.time.empty();
+  const auto choose = [&](Validation validation, bool forward = false) {
+    plan.validation = validation;
+    plan.forward_by = forward ? time->column : "";
+  };
+  const auto choose_progressive = [&] {
+    choose(Validation::kProgressive);
+    if (!time || !plan.order.shuffle) return;
+    observer.notice(fmt::format(
+        "rows are scored after later ones by {} have been trained on, so the figures may look "
+        "better than those of the next period",
+        quote(time->column)));
+  };
+  plan.order.shuffle = options.shuffle != "none";
+
   if (!options.valid.empty()) {
-    if (by_time) observer.notice("--valid is given, so no rows are held out by --time");
-    return validates_on_files(options) ? Validation::kFiles : Validation::kProgressive;
+    if (by_flag) observer.notice("--valid is given, so no rows are held out by --time");
+    return validates_on_files(options) ? choose(Validation::kFiles) : choose_progressive();
   }
-  if (!data.can_reread() && by_time) {
-    throw InputError(
-        "--time has to read the input twice, which a pipe does not allow. Save it to a file.");
+  if (!data.can_reread()) {
+    if (by_flag) {
+      throw InputError(
+          "--time has to read the input twice, which a pipe does not allow. Save it to a file.");
+    }
+    if (!time || !time->in_order || (start.told_to_shuffle && plan.order.shuffle))
+      return choose_progressive();
+    plan.order.shuffle = false;
+    return choose(Validation::kProgressive, true);
   }
-  if (!data.can_reread() || (!options.init_from.empty() && !by_time))
-    return Validation::kProgressive;
-  if (data.held_out_share(schema) > 0) return Validation::kHeldOut;
+  if (time && data.hold_out_by(start.schema, *time)) return choose(Validation::kHeldOut, true);
+  if (!options.init_from.empty() && !by_flag) return choose(Validation::kProgressive);
+  if (data.held_out_share(start.schema) > 0) return choose(Validation::kHeldOut);
   observer.notice("there are too few rows to hold any out for validation");
-  return Validation::kProgressive;
+  choose(Validation::kProgressive);
 }
 
 std::optional<int64_t> choose_passes(const Options& options, Validation validation,
@@ -169,18 +201,31 @@ TableOptions table_to_train(const Schema& schema, const Options& options) {
   return table;
 }
 
-Plan::Plan(Options given, Dataset& data, Dataset* valid, const BaseModel* base, Observer& observer)
+std::string mark_of(Dataset& data, int format) {
+  if (!data.can_reread()) return "";
+  return hex(format == 1 ? data.fingerprint() : hash_of(data.fingerprint(), data.contents()->all));
+}
+
+Plan::Plan(Options given, Start start, Dataset& data, Dataset* valid, const BaseModel* base,
+           Observer& observer)
     : options(std::move(given)) {
-  const Schema& schema = description.schema =
-      base != nullptr ? data.continue_schema(base->description.schema) : data.infer_schema();
-  if (base == nullptr) data.require_both_labels();
+  const Schema& schema = description.schema = start.schema;
+  description.format = start.format;
   choose_model(schema, options);
-  validation = choose_validation(options, data, schema, observer);
+
+  const std::string usual = base != nullptr ? base->description.time : "";
+  const std::optional<RowTime> time = time_of(options, data, start, usual);
+  choose_validation(*this, data, start, time, observer);
+  description.time = !options.input.time.empty() ? options.input.time : time ? time->column : usual;
 
   RunInputs& inputs = description.inputs;
-  if (data.can_reread()) inputs.data = hex(data.fingerprint());
+  inputs.data = mark_of(data, start.format);
+  inputs.known_rows = start.known_rows;
   inputs.valid = validation == Validation::kHeldOut ? "held out" : "none";
-  if (valid != nullptr) inputs.valid = hex(valid->fingerprint());
+  if (valid != nullptr) {
+    const bool by_rows = start.format > 1 && valid->can_reread();
+    inputs.valid = hex(by_rows ? valid->contents()->all : valid->fingerprint());
+  }
   if (base != nullptr) inputs.base = base->description.result.kept.digest;
 
   const Model& model = find_model(options.model);
@@ -198,10 +243,13 @@ Plan::Plan(Options given, Dataset& data, Dataset* valid, const BaseModel* base, 
 
   order = {.batch_size = options.batch_size,
            .seed = static_cast<uint64_t>(options.seed),
-           .shuffle = options.shuffle != "none",
+           .shuffle = order.shuffle,
            .hold_out = validation == Validation::kHeldOut,
            .weight_unit = schema.mean_weight,
-           .leased = options.mode == "async"};
+           .leased = options.mode == "async",
+           .same_period = validation == Validation::kHeldOut && !forward_by.empty() &&
+                          base == nullptr && start.format > 1,
+           .format = start.format};
   optimizer = {.rule = rule_of(options.optimizer),
                .rate = options.lr,
                .batch_size = options.batch_size,
@@ -214,6 +262,20 @@ Plan::Plan(Options given, Dataset& data, Dataset* valid, const BaseModel* base, 
               .checkpoint_every = options.checkpoint_every,
               .training_negative_weight = negative_weight,
               .validation_negative_weight = order.hold_out ? negative_weight : 1};
+}
+
+std::optional<TrainingOrder> Plan::final_order() const {
+  if (!order.hold_out || order.format == 1) return std::nullopt;
+  TrainingOrder held_out = order;
+  held_out.only_held_out = true;
+  return held_out;
+}
+
+Kept Plan::kept_after(const PassResult& pass) const {
+  return {.pass = pass.progress.pass + 1,
+          .validation = validation,
+          .time = forward_by,
+          .quality = Quality(pass.quality).name_after(description.schema.targets)};
 }
 
 }  // namespace spate

@@ -26,13 +26,34 @@ bool validates_on_files(const Options& options);
 TableOptions table_to_score(const Options& options);
 TableOptions table_to_train(const Schema& schema, const Options& options);
 
+// What a run of that format records of its data, to know it again: both the rows and how they are
+// stored, which decides their order. Empty for a pipe.
+std::string mark_of(Dataset& data, int format);
+
 struct Plan {
-  // Reads a sample of the input. `valid` and `base` may be null.
-  Plan(Options given, Dataset& data, Dataset* valid, const BaseModel* base, Observer& observer);
+  // What is settled before the plan is made.
+  struct Start {
+    Schema schema;
+    int format = Description().format;
+    int64_t known_rows = 0;
+    bool told_to_shuffle = false;
+  };
+
+  // `valid` and `base` may be null.
+  Plan(Options given, Start start, Dataset& data, Dataset* valid, const BaseModel* base,
+       Observer& observer);
+
+  // That of the pass over the held-out rows, which ends the run. Nothing if there is none.
+  std::optional<TrainingOrder> final_order() const;
+  // Whether Dataset::same_period_rows() choose the best pass, and the validation rows only measure.
+  bool stops_by_same_period() const { return order.same_period && !schedule.passes; }
+  // What is recorded of the model of a pass, but for its table and digest.
+  Kept kept_after(const PassResult& pass) const;
 
   Options options;          // with every default filled in
   Description description;  // with no result
   Validation validation;
+  std::string forward_by;  // the column by which validation goes forward in time, if it does
   TrainingOrder order;
   OptimizerOptions optimizer;
   Schedule schedule;

@@ -9,7 +9,9 @@
 
 #include "spate/assess/findings.h"
 #include "spate/assess/row_sample.h"
+#include "spate/assess/skill.h"
 #include "spate/embedding/embeddings.h"
+#include "spate/job/description.h"
 #include "spate/job/runtime.h"
 
 namespace spate {
@@ -38,5 +40,11 @@ class Probe {
   NamedTensors rows_;  // as a piece of a table
   ColumnShares unseen_;
 };
+
+// A saved model's scores for a sample, by target. `schema` is what the sample was encoded with. It
+// reads the whole table, and holds only the rows of the sample's IDs.
+std::vector<Scored> score_sample(const RowSample& sample, const Schema& schema,
+                                 const ModelReader& saved, const Description& model,
+                                 Runtime& runtime, const std::stop_token& stop);
 
 }  // namespace spate

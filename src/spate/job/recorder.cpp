@@ -173,15 +173,15 @@ void Recorder::recall(const ModelReader& checkpoint) {
   journal_ = Journal::restore(state["journal"], s_.plan->description.schema.targets);
 }
 
-void Recorder::publish(ModelWriter& folder, const Description& record) {
+void Recorder::finish(const TrainResult& result, bool commits,
+                      FunctionRef<void(const std::optional<Probed>&)> commit) {
   const std::scoped_lock lock(mutex_);
-  const bool commits = folder.has_best();
   const bool writes =
-      s_.ranks.rank().is_first() && (commits || probe_of(record.result.kept.quality) != nullptr);
+      s_.ranks.rank().is_first() && (commits || probe_of(result.kept.quality) != nullptr);
   lap(Journal::kSaving);
-  std::optional<Probed> probed = writes ? measure_importance(record.result) : std::nullopt;
+  std::optional<Probed> probed = writes ? measure_importance(result) : std::nullopt;
   lap(Journal::kReporting);
-  if (commits) folder.commit_model(record.json());
+  if (commits) commit(probed);
   lap(Journal::kSaving);
   if (writes) write_files(std::move(probed));
 }

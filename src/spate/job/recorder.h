@@ -8,7 +8,6 @@
 #include <string>
 #include <vector>
 
-#include "spate/io/model/model_writer.h"
 #include "spate/job/description.h"
 #include "spate/job/probe.h"
 #include "spate/report/journal.h"
@@ -44,10 +43,11 @@ class Recorder {
   nlohmann::json with_journal(nlohmann::json run_state) const;
   void recall(const ModelReader& checkpoint);
 
-  // Commits the folder's best snapshot, and then writes the two files; failing at those is only a
-  // notice. With no snapshot another worker has committed it, and they are written again if this
-  // one has more to tell. It waits for no other rank.
-  void publish(ModelWriter& folder, const Description& record);
+  // Measures the columns' importance, has `commit` put the model in --out, and then writes the two
+  // files; failing at those is only a notice. Unless this process `commits`, another worker has,
+  // and they are written again if this one has more to tell. It waits for no other rank.
+  void finish(const TrainResult& result, bool commits,
+              FunctionRef<void(const std::optional<Probed>&)> commit);
 
  private:
   class SampledReader;

@@ -29,7 +29,8 @@ class Journal;
 struct Kept {
   int64_t pass = 0;  // from 1
   Validation validation = Validation::kHeldOut;
-  Quality quality;
+  std::string time;  // the column by which that went forward in time, if it did
+  Quality quality;   // from before any final pass
   int64_t table_rows = 0;
   size_t table_bytes = 0;
   std::string digest;   // of all weights, whatever the table's order

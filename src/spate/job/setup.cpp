@@ -11,6 +11,7 @@ Setup::Setup(const Settings& settings, Observer& watcher, Communicator& communic
     : observer(watcher),
       ranks(communicator),
       options(training_options(settings, base)),
+      told_to_shuffle(settings.has("shuffle")),
       runtime(options, ranks),
       data(open_dataset(options.data, options.input, runtime, recorder.input_observer(), ranks)),
       valid(validates_on_files(options)
@@ -18,8 +19,15 @@ Setup::Setup(const Settings& settings, Observer& watcher, Communicator& communic
                                              recorder.input_observer(), ranks))
                 : std::nullopt) {}
 
-void Setup::make_plan() {
-  plan.emplace(options, data, valid ? &*valid : nullptr, base ? &*base : nullptr, observer);
+bool Setup::continues_in_place() const {
+  std::error_code absent;
+  return base && std::filesystem::equivalent(options.init_from, options.out, absent);
+}
+
+void Setup::make_plan(Plan::Start start) {
+  start.told_to_shuffle = told_to_shuffle;
+  plan.emplace(options, std::move(start), data, valid ? &*valid : nullptr, base ? &*base : nullptr,
+               observer);
   malloc_trim(0);  // the sample that the schema came from would stay resident
   const nlohmann::json description = plan->description.json();
   std::vector<std::string> view = {"the inputs " + description["inputs"].dump()};

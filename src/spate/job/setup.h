@@ -3,6 +3,7 @@
 #pragma once
 
 #include "spate/job/plan.h"
+#include "spate/job/publisher.h"
 #include "spate/job/recorder.h"
 #include "spate/job/runtime.h"
 
@@ -11,8 +12,10 @@ namespace spate {
 struct Setup {
   // It opens the input, which reads none of it.
   Setup(const Settings& settings, Observer& watcher, Communicator& communicator);
-  // This surveys the input, which may take long.
-  void make_plan();
+  void make_plan(Plan::Start start);
+
+  // Whether --init-from names the model in --out.
+  bool continues_in_place() const;
 
   // Null if there are none.
   std::unique_ptr<Reader> open_validation_rows();
@@ -24,11 +27,13 @@ struct Setup {
   Communicator& ranks;
   std::optional<BaseModel> base;
   Options options;
+  const bool told_to_shuffle;  // and not by a default, or the base
   Runtime runtime;
   Recorder recorder{*this};
   Dataset data;
   std::optional<Dataset> valid;
   std::optional<Plan> plan;
+  Publisher publisher{*this};
 };
 
 }  // namespace spate

@@ -28,22 +28,26 @@ class LocalTable final : public TableHome {
  public:
   LocalTable(TableOptions part, Wire wire, Runtime& runtime)
       : runtime_(runtime),
-        table_(std::move(part), runtime.allocator(), runtime.pool()),
-        shared_(table_, runtime.ranks(), wire) {}
+        options_(std::move(part)),
+        table_(std::in_place, options_, runtime.allocator(), runtime.pool()),
+        shared_(*table_, runtime.ranks(), wire) {}
 
   Embeddings& rows() override { return shared_.rows(); }
+  // The new table is where the old one was, so references to it hold.
+  void clear() override { table_.emplace(options_, runtime_.allocator(), runtime_.pool()); }
   void load(const ModelReader& saved, const std::stop_token& stop) override {
     const Span span(runtime_.tracer(), "load");
-    saved.load_table(table_, runtime_.allocator(), runtime_.pool(), stop);
+    saved.load_table(*table_, runtime_.allocator(), runtime_.pool(), stop);
   }
-  void begin_pass(int64_t pass) override { table_.count_sightings(pass == 0); }
-  TableToSave checkpoint() override { return table_; }
-  Best best(int64_t /*pass*/) override { return {table_, table_.usage(), table_.digest()}; }
+  void begin_pass(int64_t pass) override { table_->count_sightings(pass == 0); }
+  TableToSave checkpoint() override { return *table_; }
+  Best best(int64_t /*pass*/) override { return {*table_, table_->usage(), table_->digest()}; }
   int64_t bytes_sent() const override { return shared_.bytes_sent(); }
 
  private:
   Runtime& runtime_;
-  Table table_;
+  TableOptions options_;
+  std::optional<Table> table_;
   SharedRows shared_;
 };
 
@@ -52,19 +56,16 @@ class LocalTable final : public TableHome {
 class ServedTable final : public TableHome {
  public:
   ServedTable(Setup& setup, const TableOptions& table)
-      : runtime_(setup.runtime),
+      : setup_(setup),
+        options_(table),
+        runtime_(setup.runtime),
         ranks_(setup.ranks),
         servers_(connect(setup.options, setup.observer, setup.observer.stop_token())),
         store_(*servers_, nullptr, runtime_.allocator(), runtime_.pool()),
         table_(*servers_, sender_, table.width(), RemoteTable::Steps::kCaller,
                setup.options.row_wire()),
         shared_(table_, ranks_, setup.options.row_wire()) {
-    servers_->set_job(ranks_.gather(random_id()).front());
-    const uint64_t owner = std::hash<std::string>()(
-        std::filesystem::weakly_canonical(std::filesystem::absolute(setup.options.out)));
-    on_first_rank([&] {
-      store_.create(table, setup.plan->optimizer, {kAttempt, setup.options.replace, owner});
-    });
+    start_job();
   }
 
   // However the run ends, what it has to keep is in its own folder.
@@ -77,6 +78,11 @@ class ServedTable final : public TableHome {
   }
 
   Embeddings& rows() override { return shared_.rows(); }
+
+  void clear() override {
+    on_first_rank([&] { store_.release(); });
+    start_job();
+  }
 
   void load(const ModelReader& saved, const std::stop_token& stop) override {
     const Span span(runtime_.tracer(), "load");
@@ -110,6 +116,16 @@ class ServedTable final : public TableHome {
  private:
   static constexpr int64_t kAttempt = 1;
 
+  void start_job() {
+    servers_->set_job(ranks_.gather(random_id()).front());
+    const uint64_t owner = std::hash<std::string>()(
+        std::filesystem::weakly_canonical(std::filesystem::absolute(setup_.options.out)));
+    on_first_rank([&] {
+      store_.create(options_, setup_.plan->optimizer, {kAttempt, setup_.options.replace, owner});
+    });
+    begun_ = false;
+  }
+
   // No rank has a push on its way meanwhile.
   void on_first_rank(FunctionRef<void()> work) {
     ranks_.barrier();
@@ -117,6 +133,8 @@ class ServedTable final : public TableHome {
     ranks_.barrier();
   }
 
+  const Setup& setup_;
+  TableOptions options_;
   Runtime& runtime_;
   Communicator& ranks_;
   std::unique_ptr<Servers> servers_;

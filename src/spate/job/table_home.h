@@ -23,7 +23,9 @@ class TableHome {
   virtual ~TableHome() = default;
 
   virtual Embeddings& rows() = 0;
-  // Before any push.
+  // Makes it a new table again.
+  virtual void clear() = 0;
+  // Only into a new table.
   virtual void load(const ModelReader& saved, const std::stop_token& stop) = 0;
   virtual void begin_pass(int64_t pass) = 0;
 

@@ -239,7 +239,8 @@ std::string work_of(const TrainResult& result) {
 }
 
 std::string validation_of(const Kept& kept) {
-  return fmt::format("{}{}", counted(kept.quality.rows, "row"), measured_on(kept.validation));
+  return fmt::format("{}{}{}", counted(kept.quality.rows, "row"), measured_on(kept.validation),
+                     kept.time.empty() ? "" : ", forward in time by " + quote(kept.time));
 }
 
 std::string format_as(const Quality& quality) {

@@ -22,13 +22,13 @@ Training::Training(Setup& setup, ModelWriter& folder)
       trainer_(engine_.stepper, dense_.update(), engine_.group, setup.runtime.allocator(),
                setup.plan->schedule) {}
 
-void Training::load(const ModelReader& saved) {
+void Training::load(const ModelReader& saved, const std::stop_token& stop) {
   engine_.network.weights().restore(saved.dense(s_.runtime.allocator()));
-  table_->load(saved, stop());
+  table_->load(saved, stop);
 }
 
 void Training::resume(const ModelReader& checkpoint) {
-  load(checkpoint);
+  load(checkpoint, stop());
   trainer_.resume(checkpoint.state(s_.runtime.allocator(), s_.ranks.rank()));
   record_.result = earlier_ = Description::of(checkpoint, s_.options.out).result;
   s_.observer.notice(resuming_after(trainer_.rows()));
@@ -40,27 +40,29 @@ void Training::resume(const ModelReader& checkpoint) {
 }
 
 void Training::follow(const ModelReader& base) {
-  load(base);
+  load(base, stop());
   trainer_.follow(base.state(s_.runtime.allocator(), s_.ranks.rank()));
 }
 
 TrainResult Training::run() {
-  training_rows_ = open_training_rows();
-  validation_rows_ = s_.open_validation_rows();
-  training_ = s_.runtime.buffer(*training_rows_);
-  if (validation_rows_) validation_ = s_.runtime.buffer(*validation_rows_);
+  const Plan& plan = *s_.plan;
+  Reader& training = *buffered(open_training_rows());
+  Reader* validation = buffered(s_.open_validation_rows());
+  if (plan.stops_by_same_period())
+    trainer_.stop_by(*buffered(s_.data.same_period_rows(record_.schema, plan.order)));
 
   if (s_.observer.wants_scopes()) engine_.stepper.show_scopes();
-  s_.observer.training_starts({record_.schema, s_.plan->schedule.passes, trainer_.progress()});
+  s_.observer.training_starts({record_.schema, plan.schedule.passes, trainer_.progress()});
   s_.recorder.started(trainer_.progress());
   table_->begin_pass(trainer_.passes());
+  const TrainerHooks hooks = {.after_step = std::bind_front(&Training::after_step, this),
+                              .after_pass = std::bind_front(&Training::after_pass, this),
+                              .checkpoint = std::bind_front(&Training::checkpoint, this)};
   try {
-    trainer_.run(*training_, validation_.get(),
-                 {.after_step = std::bind_front(&Training::after_step, this),
-                  .after_pass = std::bind_front(&Training::after_pass, this),
-                  .checkpoint = std::bind_front(&Training::checkpoint, this)});
+    trainer_.run(training, validation, hooks);
+    if (const auto order = plan.final_order()) make_final_pass(*order, hooks);
   } catch (const Diverged&) {
-    keep_last_good_model();
+    s_.publisher.salvage(folder_, record_);
     throw;
   } catch (const Interrupted&) {
     if (trainer_.rows() > 0) {
@@ -69,8 +71,26 @@ TrainResult Training::run() {
     throw;
   }
   take_stock();
-  s_.recorder.publish(folder_, record_);
-  return record_.result;
+  return s_.publisher.publish(folder_, record_);
+}
+
+// One pass is enough for rows that few, and a second would learn them by heart.
+void Training::make_final_pass(const TrainingOrder& order, const TrainerHooks& hooks) {
+  if (!trainer_.progress().final && record_.result.kept.pass != trainer_.passes()) {
+    // A stop request has to wait: half a table could not be saved.
+    const ModelReader best = folder_.reopen_best();
+    table_->clear();
+    load(best, {});
+    trainer_.go_back(best.state(s_.runtime.allocator(), s_.ranks.rank()), trainer_.progress());
+  }
+  table_->begin_pass(0);  // these rows are seen for the first time
+  trainer_.run_final_pass(*buffered(s_.data.training_rows(record_.schema, order)), hooks);
+  save_best(trainer_.passes());
+}
+
+Reader* Training::buffered(std::unique_ptr<Reader> rows) {
+  if (!rows) return nullptr;
+  return buffers_.emplace_back(s_.runtime.buffer(*sources_.emplace_back(std::move(rows)))).get();
 }
 
 std::unique_ptr<Reader> Training::open_training_rows() {
@@ -92,18 +112,22 @@ void Training::after_pass(const PassResult& pass) {
   report_pass(pass, record_.schema, s_.observer);
   s_.recorder.validated(pass);
   if (!pass.keep) return;
+  s_.recorder.keep(pass.quality, engine_.network.weights().save(kLargestWeight), table_->rows());
+  record_.result.kept = s_.plan->kept_after(pass);
+  record_.result.kept.unseen = s_.recorder.unseen(pass.quality);
+  // With fixed passes this one is the last, so a final pass goes straight on from it.
+  if (!s_.plan->schedule.passes || !s_.plan->final_order()) save_best(pass.progress.pass);
+}
+
+void Training::save_best(int64_t pass) {
   const Span span(s_.runtime.tracer(), "save");
   const NamedTensors dense = engine_.network.weights().save(kLargestWeight);
-  const auto [table, usage, digest] = table_->best(pass.progress.pass);
+  const auto [table, usage, digest] = table_->best(pass);
   folder_.save_best({dense, trainer_.save(), table});
-  s_.recorder.keep(pass.quality, dense, table_->rows());
-  record_.result.kept = {.pass = trainer_.passes(),
-                         .validation = s_.plan->validation,
-                         .quality = Quality(pass.quality).name_after(record_.schema.targets),
-                         .table_rows = s_.ranks.sum(usage.rows),
-                         .table_bytes = s_.ranks.sum(usage.bytes),
-                         .digest = digest_of(dense, s_.ranks.sum(digest)),
-                         .unseen = s_.recorder.unseen(pass.quality)};
+  Kept& kept = record_.result.kept;
+  kept.table_rows = s_.ranks.sum(usage.rows);
+  kept.table_bytes = s_.ranks.sum(usage.bytes);
+  kept.digest = digest_of(dense, s_.ranks.sum(digest));
   s_.recorder.saved();
 }
 
@@ -118,24 +142,14 @@ void Training::checkpoint() {
   s_.recorder.saved();
 }
 
-// A run that failed does not replace a model that is in use.
-void Training::keep_last_good_model() {
-  if (folder_.has_model()) {
-    s_.observer.notice(model_left_alone(s_.options.out));
-  } else if (folder_.has_best()) {
-    s_.recorder.publish(folder_, record_);
-    s_.observer.notice(model_kept_from(record_.result.kept.pass, s_.options.out));
-  }
-}
-
 nlohmann::json Training::take_stock() {
   nlohmann::json state = {{"piped", piped_}, {"bad_rows", s_.data.share_findings()}};
   if (s_.valid) state["bad_valid_rows"] = s_.valid->share_findings();
 
   Communicator& ranks = s_.ranks;
   const double seconds = seconds_since(s_.started);
-  const auto mean_share = [&](double waited) {
-    return ranks.sum(waited / seconds) / ranks.rank().count;
+  const auto mean_share = [&](double spent) {
+    return ranks.sum(spent / seconds) / ranks.rank().count;
   };
   TrainResult& result = record_.result;
   result.model = s_.options.out;
@@ -147,8 +161,9 @@ nlohmann::json Training::take_stock() {
   result.servers = static_cast<int>(s_.options.servers.size());
   result.dense_bytes_sent = earlier_.dense_bytes_sent + ranks.sum(dense_.bytes_sent());
   result.sparse_bytes_sent = earlier_.sparse_bytes_sent + ranks.sum(table_->bytes_sent());
-  result.input_wait_share =
-      mean_share(training_->seconds_waited() + (validation_ ? validation_->seconds_waited() : 0));
+  double waited = 0;
+  for (const auto& buffer : buffers_) waited += buffer->seconds_waited();
+  result.input_wait_share = mean_share(waited);
   result.rank_wait_share = mean_share(ranks.seconds_waited());
   s_.note_peaks(result);
   return state;

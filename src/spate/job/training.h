@@ -24,13 +24,16 @@ class Training {
 
  private:
   std::stop_token stop() const { return s_.observer.stop_token(); }
-  void load(const ModelReader& saved);
+  void load(const ModelReader& saved, const std::stop_token& stop);
   std::unique_ptr<Reader> open_training_rows();
+  // The same rows, read ahead until the run ends. Null for null.
+  Reader* buffered(std::unique_ptr<Reader> rows);
 
   void after_step(const Step& step, const Progress& progress);
   void after_pass(const PassResult& pass);
   void checkpoint();
-  void keep_last_good_model();
+  void save_best(int64_t pass);
+  void make_final_pass(const TrainingOrder& order, const TrainerHooks& hooks);
 
   // Brings the record up to date, and returns what else a checkpoint has to hold.
   nlohmann::json take_stock();
@@ -42,8 +45,8 @@ class Training {
   Engine engine_;
   DenseSync dense_;
   Trainer trainer_;
-  std::unique_ptr<Reader> training_rows_, validation_rows_;
-  std::unique_ptr<BufferedReader> training_, validation_;
+  std::vector<std::unique_ptr<Reader>> sources_;
+  std::vector<std::unique_ptr<BufferedReader>> buffers_;
 
   TrainResult earlier_;  // as of the checkpoint that this run resumed from
   uint64_t piped_ = 0;

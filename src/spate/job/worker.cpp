@@ -6,6 +6,7 @@
 #include <cmath>
 #include <deque>
 
+#include "spate/job/commands.h"
 #include "spate/job/connect.h"
 #include "spate/job/crew.h"
 #include "spate/job/keeping.h"
@@ -21,8 +22,9 @@ constexpr double kSecondsForABusyFolder = 1;
 
 // What decides what is learnt, most telling first.
 Terms terms_of(const Plan& plan, int servers) {
-  const auto& [schema, options, inputs, result] = plan.description;
-  Terms terms = options.values(Option::Role::kRun);
+  const Schema& schema = plan.description.schema;
+  const RunInputs& inputs = plan.description.inputs;
+  Terms terms = plan.description.options.values(Option::Role::kRun);
   terms.emplace_back("the number of --servers", std::to_string(servers));
   terms.emplace_back("--message-limit", std::to_string(plan.options.message_limit));
   for (const SchemaColumn& column : schema.columns) {
@@ -103,11 +105,14 @@ class Worker final : Duties {
       const TrainResult result = outlet_.publish(store_, queue_.standing(), result_so_far());
       store_.release();
       return result;
+    } catch (const Rejected&) {
+      store_.release();  // or the next night would need --replace
+      throw;
     } catch (const Interrupted&) {
       if (queue_.leave()) leave_checkpoint();
       throw;
     } catch (const Diverged&) {
-      keep_last_good_model();
+      outlet_.salvage(store_, queue_.standing(), result_so_far());
       leave_quietly();
       throw;
     } catch (...) {
@@ -241,17 +246,6 @@ class Worker final : Duties {
     if (queue_.standing().phase == Phase::kSetUp) return;
     if (const std::optional<int64_t> rows = copy_checkpoint()) {
       s_.observer.notice(checkpoint_left_after(*rows));
-    }
-  }
-
-  // A run that failed does not replace a model that is in use.
-  void keep_last_good_model() {
-    const std::string& out = s_.options.out;
-    if (const Standing standing = queue_.standing(); ModelReader::find(out, Saved::kModel)) {
-      s_.observer.notice(model_left_alone(out));
-    } else if (standing.kept.keep) {
-      const int64_t pass = outlet_.publish(store_, standing, result_so_far()).kept.pass;
-      s_.observer.notice(model_kept_from(pass, out));
     }
   }
 

@@ -45,6 +45,7 @@ struct Referee {
   bool validated = false;
   EarlyStopping stopping;
 
+  // It may be asked only between passes: a pass under way has spent patience and not yet gained.
   bool finished(int64_t made, int64_t step) const {
     if (passes || !validated) return made >= passes.value_or(1);
     return made > 0 && stopping.exhausted(made, step);

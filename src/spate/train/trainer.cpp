@@ -6,6 +6,18 @@
 #include "spate/base/error.h"
 
 namespace spate {
+namespace {
+
+void saving_if_interrupted(const TrainerHooks& hooks, FunctionRef<void()> work) {
+  try {
+    work();
+  } catch (const Interrupted&) {
+    if (hooks.checkpoint) hooks.checkpoint();
+    throw;
+  }
+}
+
+}  // namespace
 
 Quality evaluate(Stepper& stepper, Group& group, Reader& reader, double negative_weight,
                  const std::function<void(const Step&)>& after_step) {
@@ -29,17 +41,20 @@ Trainer::Trainer(Stepper& stepper, DenseUpdate& update, Group& group, Allocator&
 
 void Trainer::run(Reader& training, Reader* validation, const TrainerHooks& hooks) {
   referee_.validated = validation != nullptr;
-  while (!referee_.finished(passes(), steps_)) {
+  const auto in_mid_pass = [&] { return position_ != Position{.pass = passes()}; };
+  while (!final_ && (in_mid_pass() || !referee_.finished(passes(), steps_))) {
     PassResult result;
-    try {
+    saving_if_interrupted(hooks, [&] {
       train_pass(training, hooks);
       result = end_pass(validation);
-    } catch (const Interrupted&) {
-      if (hooks.checkpoint) hooks.checkpoint();
-      throw;
-    }
+    });
     if (hooks.after_pass) hooks.after_pass(result);
   }
+}
+
+void Trainer::run_final_pass(Reader& held_out, const TrainerHooks& hooks) {
+  final_ = true;
+  saving_if_interrupted(hooks, [&] { train_pass(held_out, hooks); });
 }
 
 void Trainer::train_pass(Reader& training, const TrainerHooks& hooks) {
@@ -69,12 +84,15 @@ PassResult Trainer::end_pass(Reader* validation) {
   if (const double weight = group_.sum(pass_weight_); weight > 0) {
     result.progress.loss = group_.sum(pass_loss_) / weight;
   }
-  result.quality = validation != nullptr ? evaluate(stepper_, group_, *validation,
-                                                    schedule_.validation_negative_weight)
+  const auto quality_on = [&](Reader& rows) {
+    return evaluate(stepper_, group_, rows, schedule_.validation_negative_weight);
+  };
+  result.quality = validation != nullptr ? quality_on(*validation)
                                          : group_.sum(std::exchange(first_pass_, {})).quality();
+  const Quality deciding = stopping_rows_ != nullptr ? quality_on(*stopping_rows_) : result.quality;
   position_ = {.pass = position_.pass + 1};
   pass_loss_ = pass_weight_ = 0;
-  result.keep = referee_.judge(result.progress.pass, result.quality, steps_);
+  result.keep = referee_.judge(result.progress.pass, deciding, steps_);
   return result;
 }
 
@@ -82,7 +100,8 @@ Progress Trainer::progress(double share) const {
   return {.pass = position_.pass,
           .share = share,
           .rows = rows_,
-          .loss = pass_weight_ > 0 ? pass_loss_ / pass_weight_ : 0};
+          .loss = pass_weight_ > 0 ? pass_loss_ / pass_weight_ : 0,
+          .final = final_};
 }
 
 NamedTensors Trainer::save() const {
@@ -95,6 +114,7 @@ NamedTensors Trainer::save() const {
       allocator_,
       std::array{group_.sum(pass_loss_), group_.sum(pass_weight_), referee_.stopping.best_loss});
   saved["trainer/first_pass"] = Tensor::of(allocator_, group_.sum(first_pass_).save());
+  if (final_) saved["trainer/final"] = Tensor::of(allocator_, std::array{int64_t{1}});
   return saved;
 }
 
@@ -103,8 +123,15 @@ void Trainer::follow(const NamedTensors& saved) {
   steps_ = saved_tensor(saved, "trainer/steps", DType::kInt64, Shape{1}).host<int64_t>()[0];
 }
 
+void Trainer::go_back(const NamedTensors& saved, const Progress& now) {
+  follow(saved);
+  position_ = {.pass = now.pass};
+  rows_ = now.rows;
+}
+
 void Trainer::resume(const NamedTensors& saved) {
   follow(saved);
+  final_ = saved.contains("trainer/final");
   const auto counts =
       saved_tensor(saved, "trainer/counts", DType::kInt64, Shape{5}).host<int64_t>();
   position_ = {.pass = counts[0], .window = counts[1], .batches = counts[2]};

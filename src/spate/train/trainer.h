@@ -21,10 +21,11 @@ struct Schedule {
 };
 
 struct Progress {
-  int64_t pass = 0;  // from 0
-  double share = 0;  // of this pass; 0 if unknown
-  int64_t rows = 0;  // over the whole run
-  double loss = 0;   // the mean over this pass so far; until it ends, of this process's rows
+  int64_t pass = 0;    // from 0
+  double share = 0;    // of this pass; 0 if unknown
+  int64_t rows = 0;    // over the whole run
+  double loss = 0;     // the mean over this pass so far; until it ends, of this process's rows
+  bool final = false;  // the pass over the held-out rows, which follows those that are counted
 };
 
 struct PassResult {
@@ -52,8 +53,13 @@ class Trainer {
   Trainer(Stepper& stepper, DenseUpdate& update, Group& group, Allocator& allocator,
           const Schedule& schedule);
 
+  // Has these rows choose the best pass and when to stop, and the validation rows only measure.
+  void stop_by(Reader& rows) { stopping_rows_ = &rows; }
   // Trains to the end of the schedule. `validation` may be null.
   void run(Reader& training, Reader* validation, const TrainerHooks& hooks = {});
+  // After run(): one pass over the rows that were held out, which is neither validated nor counted
+  // in passes(). Of the hooks it does not call `after_pass`.
+  void run_final_pass(Reader& held_out, const TrainerHooks& hooks = {});
 
   int64_t rows() const { return rows_; }
   int64_t passes() const { return position_.pass; }
@@ -65,6 +71,8 @@ class Trainer {
   void resume(const NamedTensors& saved);
   // Starts a new run from where an earlier one left the optimiser and the count of steps.
   void follow(const NamedTensors& saved);
+  // The same for a run that has got as far as `now`, and goes back to a model that it kept.
+  void go_back(const NamedTensors& saved, const Progress& now);
 
  private:
   void train_pass(Reader& training, const TrainerHooks& hooks);
@@ -83,6 +91,8 @@ class Trainer {
   double pass_weight_ = 0;
   Metrics first_pass_;
   Referee referee_;
+  Reader* stopping_rows_ = nullptr;
+  bool final_ = false;
 };
 
 }  // namespace spate

@@ -15,7 +15,7 @@
 namespace spate {
 
 // Raise it whenever an earlier release would misread what is written. Every version stays readable.
-inline constexpr int kFormatVersion = 1;
+inline constexpr int kFormatVersion = 2;
 
 inline constexpr const char* kManifestName = "model.json";
 

@@ -148,6 +148,14 @@ struct ModelReader::Opened {
     return std::nullopt;
   }
 
+  Opened(const Folder& folder, const Snapshot& snapshot)
+      : folder_path(folder.path()),
+        manifest_path(folder.path_of(kManifestName)),
+        commit{.snapshot = snapshot} {
+    if (const std::optional<std::string> missing = open_files(folder))
+      throw_damaged(folder.path(), fmt::format("{} is missing", folder.path_of(*missing)));
+  }
+
   // A file goes missing when a writer commits, and then model.json has changed too.
   explicit Opened(const Location& location)
       : folder_path(location.folder), manifest_path(folder_path / kManifestName) {
@@ -174,6 +182,9 @@ bool is_model_folder(const std::filesystem::path& path) {
 
 ModelReader::ModelReader(const std::filesystem::path& folder, Saved saved)
     : opened_(std::make_unique<Opened>(locate_model(folder, saved))) {}
+
+ModelReader::ModelReader(const Folder& folder, const Snapshot& snapshot)
+    : opened_(std::make_unique<Opened>(folder, snapshot)) {}
 
 std::optional<ModelReader> ModelReader::find(const std::filesystem::path& folder, Saved saved) {
   const Location location = locate_model(folder, saved);

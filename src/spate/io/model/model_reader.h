@@ -24,6 +24,7 @@
 
 namespace spate {
 
+class Folder;
 struct Snapshot;
 
 enum class Saved {
@@ -52,6 +53,8 @@ bool is_model_folder(const std::filesystem::path& path);
 class ModelReader {
  public:
   explicit ModelReader(const std::filesystem::path& folder, Saved saved = Saved::kModel);
+  // Of a snapshot that the folder's writer has yet to commit. It has no description.
+  ModelReader(const Folder& folder, const Snapshot& snapshot);
   // Nothing if the folder does not exist, or does not hold that.
   static std::optional<ModelReader> find(const std::filesystem::path& folder, Saved saved);
   ModelReader(ModelReader&&) noexcept;

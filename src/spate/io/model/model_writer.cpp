@@ -279,6 +279,22 @@ void ModelWriter::start_afresh() {
   session_->follows_checkpoint = false;
 }
 
+ModelReader ModelWriter::reopen_best() {
+  ensure(has_best(), "there is no best snapshot to read");
+  session_->follows_checkpoint = false;
+  return {session_->folder, *session_->best};
+}
+
+void ModelWriter::drop_checkpoint() {
+  Session& session = *session_;
+  session.best.reset();
+  session.change([&] {
+    Manifest manifest = session.committed;
+    if (!std::exchange(manifest.checkpoint, std::nullopt)) return;
+    session.commit(std::move(manifest));
+  });
+}
+
 void ModelWriter::save_best(const Learnt& learnt, const std::stop_token& stop) {
   Session& session = *session_;
   session.change([&] {

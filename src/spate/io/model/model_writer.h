@@ -58,12 +58,17 @@ class ModelWriter {
   // Writes the snapshot that commit_model() will publish, in place of any earlier one.
   void save_best(const Learnt& learnt, const std::stop_token& stop = {});
   bool has_best() const;
+  // That snapshot. A run may go back to it, so the next checkpoint is whole.
+  ModelReader reopen_best();
 
   // Saves and commits the run as it stands, together with the best snapshot so far. It writes only
   // what changed since the last checkpoint, so every call must pass the same table. The checkpoint
   // of a run that is being stopped must not be given the token that stopped it.
   void commit_checkpoint(const Learnt& learnt, const nlohmann::json& description,
                          const nlohmann::json& run_state, const std::stop_token& stop = {});
+
+  // Gives up the run, so that its checkpoint does not stand in the way of the next.
+  void drop_checkpoint();
 
   // Makes the best snapshot the finished model, and clears the checkpoint. The model that it
   // replaces becomes the previous one, unless the two are the same. It waits for no other rank, so

@@ -1,6 +1,6 @@
 find_package(CLI11 REQUIRED)
 
-add_library(cli OBJECT arguments.cpp cluster.cpp console.cpp main.cpp signals.cpp)
+add_library(cli OBJECT arguments.cpp cluster.cpp console.cpp main.cpp out_of_memory.cpp signals.cpp)
 target_include_directories(cli PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(cli PRIVATE SPATE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(cli PUBLIC Spate::job PRIVATE CLI11::CLI11)

@@ -3,11 +3,11 @@
 #include <sys/resource.h>
 
 #include <cstdio>
-#include <new>
 
 #include "cli/arguments.h"
 #include "cli/cluster.h"
 #include "cli/console.h"
+#include "cli/out_of_memory.h"
 #include "cli/signals.h"
 #include "spate/base/escape.h"
 #include "spate/job/commands.h"
@@ -89,10 +89,8 @@ int run(std::span<char*> arguments) {
     return cluster.fail(error, kRejected);
   } catch (const InputError& error) {
     return cluster.fail(error, kBadInput);
-  } catch (const std::bad_alloc&) {
-    return cluster.fail(OutOfMemory("out of memory. Try --max-table-memory, or a smaller --dim."),
-                        kFailure);
   } catch (const std::exception& error) {
+    if (is_out_of_memory(error)) return cluster.fail(OutOfMemory("{}", kOutOfMemory), kFailure);
     return cluster.fail(error, kFailure);
   }
 }
@@ -101,6 +99,7 @@ int run(std::span<char*> arguments) {
 }  // namespace spate::cli
 
 int main(int count, char** arguments) {
+  spate::cli::report_crashes_for_want_of_memory();
   spate::cli::hand_over_to_mpi(arguments);
   const int status = spate::cli::run({arguments, static_cast<size_t>(count)});
   spate::close_s3();

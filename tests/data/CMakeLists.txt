@@ -1,3 +1,3 @@
 spate_test(data
   SOURCES buffered_reader_test.cpp reader_on_sim_test.cpp
-  LINK Spate::data test_devices)
+  LINK Spate::data failing_new test_devices)

@@ -7,9 +7,11 @@
 #include <latch>
 #include <thread>
 
+#include "spate/device/cpu/cpu_device.h"
 #include "tests/data/consumer.h"
 #include "tests/device/late_stream.h"
 #include "tests/device/recording.h"
+#include "tests/memory/failing_new.h"
 
 namespace spate {
 namespace {
@@ -247,6 +249,35 @@ TEST_P(ReaderContract, ADepthOfZeroIsRefused) {
   NumberedReader source(allocator(), 0);
   EXPECT_THAT([&] { buffer(source, {.depth = 0}); },
               ThrowsMessage<InputError>(HasSubstr("--prefetch")));
+}
+
+// With one thread, every allocation of the reader, the pool and the tracer has its turn to fail.
+TEST(BufferedReader, RunningOutOfMemoryAnywhereEndsThePassAndAllowsAnother) {
+  CpuDevice cpu;
+  const auto compute = cpu.make_stream("compute");
+  Allocator allocator;
+  Tracer tracer("/dev/null");
+  TaskPool one_thread(1, &tracer);
+  NumberedReader source(allocator, 6 * kRows);
+  BufferedReader reader(source, cpu, *compute, allocator, one_thread, {.depth = 2}, &tracer);
+  const auto batches_in_a_pass = [&] {
+    int batches = 0;
+    for (reader.start({}); reader.next();) ++batches;
+    return batches;
+  };
+  int batches = 0;
+  for (int64_t successes = 0; batches == 0; ++successes) {
+    try {
+      const FailingNew failing(successes);
+      batches = batches_in_a_pass();
+    } catch (const std::bad_alloc&) {
+      ASSERT_EQ(batches_in_a_pass(), 6) << "after " << successes << " allocations";
+    }
+  }
+  EXPECT_EQ(batches, 6);
+  EXPECT_THROW(tracer.close(), IoError);
+  reader.shutdown();
+  EXPECT_EQ(allocator.used(Place::host()), 0);
 }
 
 INSTANTIATE_TEST_SUITE_P(On, ReaderContract, all_devices(), device_name);

@@ -10,6 +10,8 @@
 #include <thread>
 #include <vector>
 
+#include "spate/device/cpu/host_memory.h"
+#include "tests/memory/failing_new.h"
 #include "tests/memory/fake_memory.h"
 
 namespace spate {
@@ -206,6 +208,28 @@ TEST(Pool, AForeignFreeIsCaught) {
   EXPECT_EQ(owner.pool.usage().used, 256);
   EXPECT_EQ(other.pool.usage().used, 256);
   EXPECT_THAT([&] { other.hold(1); }, ThrowsMessage<UsageError>(HasSubstr("did not lend")));
+}
+
+TEST(Pool, LosesNoBlockWhenItsBooksGetNoMemory) {
+  HostMemory host;
+  Pool pool(Place::host(), host, {.first_mib = 1, .refill_mib = 1}, true, nullptr);
+  std::vector<Loan> held;
+  held.reserve(200);
+  int failures = 0;
+  while (held.size() < 200) {
+    try {
+      const FailingNew failing(0);
+      held.push_back(pool.allocate(100 * kKiB));
+    } catch (const std::bad_alloc&) {
+      ++failures;
+      held.push_back(pool.allocate(100 * kKiB));
+    }
+  }
+  EXPECT_GT(failures, 0);
+  EXPECT_EQ(pool.usage().reserved, 20 * kMiB);
+  for (const Loan& loan : held) pool.free(loan);
+  pool.release();
+  EXPECT_EQ(pool.usage().reserved, 0);
 }
 
 TEST(SpinLock, ALongWaitTakesLittleOfACore) {

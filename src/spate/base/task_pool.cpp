@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <fstream>
+#include <system_error>
 
 #include "spate/base/error.h"
 #include "spate/base/trace.h"
@@ -69,12 +70,19 @@ int available_cores() {
 
 TaskPool::TaskPool(int threads, Tracer* tracer) : tracer_(tracer) {
   ensure(threads >= 1, "a task pool needs at least one thread, not {}", threads);
-  for (int i = 1; i < threads; ++i) {
-    workers_.emplace_back([this, i](const std::stop_token& stop) {
-      const std::stop_callback on_stop(stop, [this] { wake(); });
-      seat = i;
-      help_until([&] { return stop.stop_requested(); });
-    });
+  try {
+    for (int i = 1; i < threads; ++i) {
+      workers_.emplace_back([this, i](const std::stop_token& stop) {
+        const std::stop_callback on_stop(stop, [this] { wake(); });
+        seat = i;
+        help_until([&] { return stop.stop_requested(); });
+      });
+    }
+  } catch (const std::system_error&) {
+    throw OutOfMemory(
+        "out of memory, or at the system's limit of threads: only {} of {} could start. Lower "
+        "--threads.",
+        workers_.size() + 1, threads);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <fstream>
 #include <map>
 #include <mutex>
+#include <new>
 #include <system_error>
 #include <thread>
 
@@ -38,6 +39,7 @@ struct Tracer::File {
   std::map<std::string, size_t, std::less<>> lanes;
   std::map<std::thread::id, size_t> threads;
   size_t bytes = 0;
+  bool lost_events = false;
 
   double microseconds(Clock::time_point time) const {
     return std::chrono::duration<double, std::micro>(time - origin).count();
@@ -58,6 +60,17 @@ struct Tracer::File {
       finish();
     }
     return out.is_open();
+  }
+
+  // Destructors record events, so it is close() that reports one that was lost.
+  template <class Write>
+  void record(Write write_event) {
+    const std::scoped_lock lock(mutex);
+    try {
+      if (has_room()) write_event();
+    } catch (const std::bad_alloc&) {
+      lost_events = true;
+    }
   }
 
   size_t open_track(std::string_view name) {
@@ -103,25 +116,26 @@ Tracer::~Tracer() { file_->finish(); }
 
 void Tracer::span(std::string_view lane, std::string_view name, Clock::time_point start,
                   Clock::time_point end) {
-  const std::scoped_lock lock(file_->mutex);
-  if (!file_->has_room()) return;
-  const size_t track = file_->track_of(lane);
-  const double begin = file_->microseconds(start);
-  file_->write(R"({{"ph":"X","pid":1,"tid":{},"name":{:?},"ts":{:.3f},"dur":{:.3f}}})", track, name,
-               begin, file_->microseconds(end) - begin);
+  file_->record([&] {
+    const size_t track = file_->track_of(lane);
+    const double begin = file_->microseconds(start);
+    file_->write(R"({{"ph":"X","pid":1,"tid":{},"name":{:?},"ts":{:.3f},"dur":{:.3f}}})", track,
+                 name, begin, file_->microseconds(end) - begin);
+  });
 }
 
 void Tracer::counter(std::string_view name, int64_t value) {
-  const std::scoped_lock lock(file_->mutex);
-  if (!file_->has_room()) return;
-  file_->write(R"({{"ph":"C","pid":1,"name":{:?},"ts":{:.3f},"args":{{"value":{}}}}})", name,
-               file_->microseconds(Clock::now()), value);
+  file_->record([&] {
+    file_->write(R"({{"ph":"C","pid":1,"name":{:?},"ts":{:.3f},"args":{{"value":{}}}}})", name,
+                 file_->microseconds(Clock::now()), value);
+  });
 }
 
 void Tracer::close() {
   const std::scoped_lock lock(file_->mutex);
   file_->finish();
-  if (!file_->out) throw IoError("could not write all of the trace to {}", file_->path);
+  if (!file_->out || file_->lost_events)
+    throw IoError("could not write all of the trace to {}", file_->path);
 }
 
 }  // namespace spate

@@ -42,7 +42,7 @@ std::optional<Batch> BufferedReader::next() {
   wait_for_slot();
   {
     const std::scoped_lock lock(ring_);
-    if (ready_.front().error) std::rethrow_exception(ready_.front().error);
+    if (ready_.empty()) std::rethrow_exception(error_);
     if (!ready_.front().batch) return std::nullopt;
     handed_out_.push_back(std::move(ready_.front()));
     ready_.pop_front();
@@ -58,6 +58,7 @@ std::optional<BatchKeys> BufferedReader::next_keys() {
   if (!started_) return std::nullopt;
   wait_for_slot();
   const std::scoped_lock lock(ring_);
+  if (ready_.empty()) return std::nullopt;
   return ready_.front().batch.transform([](const Batch& batch) { return batch.keys; });
 }
 
@@ -69,33 +70,42 @@ void BufferedReader::shutdown() {
 // One batch a task, so that a thread that picks it up while waiting is not kept for long. Dropping
 // a task waits for it, so a task that schedules its successor can drop only the one before itself.
 // The caller holds `ring_`.
-void BufferedReader::schedule_fill() {
-  if (!reading_ || filling_ || std::ssize(ready_) >= options_.depth) return;
-  previous_fill_ = std::exchange(fill_, pool_.submit([this] { fill(); }));
-  filling_ = true;
+void BufferedReader::schedule_fill() noexcept {
+  if (!reading_ || error_ || filling_ || std::ssize(ready_) >= options_.depth) return;
+  try {
+    previous_fill_ = std::exchange(fill_, pool_.submit([this] { fill(); }));
+    filling_ = true;
+  } catch (...) {
+    error_ = std::current_exception();
+  }
 }
 
-void BufferedReader::fill() {
-  Slot slot;
+// Nobody asks the task for its result, so whatever left it would leave the consumer waiting.
+void BufferedReader::fill() noexcept {
+  std::unique_lock lock(ring_, std::defer_lock);
   try {
-    const Span span(tracer_, "read batch", "reader");
-    slot.batch = source_.next();
-    if (slot.batch) {
-      const Span staging(tracer_, "stage batch", "reader");
-      for (Tensor* tensor : slot.batch->inputs.tensors()) {
-        if (*tensor) *tensor = deliver(*tensor, slot);
-      }
-      slot.copied = copy_->record();
-    }
+    read_into(incoming_);
+    lock.lock();
+    if (!incoming_.batch) reading_ = false;
+    ready_.push_back(std::move(incoming_));
+    incoming_ = {};
   } catch (...) {
-    slot.batch.reset();
-    slot.error = std::current_exception();
+    if (!lock) lock.lock();
+    error_ = std::current_exception();
   }
-  const std::scoped_lock lock(ring_);
-  if (!slot.batch) reading_ = false;
-  ready_.push_back(std::move(slot));
   filling_ = false;
   schedule_fill();
+}
+
+void BufferedReader::read_into(Slot& slot) {
+  const Span span(tracer_, "read batch", "reader");
+  slot.batch = source_.next();
+  if (!slot.batch) return;
+  const Span staging(tracer_, "stage batch", "reader");
+  for (Tensor* tensor : slot.batch->inputs.tensors()) {
+    if (*tensor) *tensor = deliver(*tensor, slot);
+  }
+  slot.copied = copy_->record();
 }
 
 Tensor BufferedReader::deliver(Tensor tensor, Slot& slot) {
@@ -118,7 +128,7 @@ Tensor BufferedReader::deliver(Tensor tensor, Slot& slot) {
 void BufferedReader::wait_for_slot() {
   const auto has_slot = [&] {
     const std::scoped_lock lock(ring_);
-    return !ready_.empty();
+    return !ready_.empty() || error_ != nullptr;
   };
   if (has_slot()) return;
   const Span span(tracer_, "wait for input");
@@ -149,11 +159,13 @@ void BufferedReader::stop() {
   fill_ = {};
   previous_fill_ = {};
   filling_ = false;
-  if (ready_.empty() && handed_out_.empty()) return;
+  error_ = nullptr;
+  if (!incoming_.batch && ready_.empty() && handed_out_.empty()) return;
 
   // One wait for both streams, so that neither is still running if it throws.
   compute_.wait(copy_->record());
   compute_.synchronize();
+  incoming_ = {};
   ready_.clear();
   handed_out_.clear();
 }

@@ -50,15 +50,15 @@ class BufferedReader final : public Reader {
 
  private:
   struct Slot {
-    std::optional<Batch> batch;  // absent at the end of the pass, or after an error
-    std::exception_ptr error;
-    std::vector<Tensor> held;  // all that the copy or compute may touch
+    std::optional<Batch> batch;  // absent at the end of the pass
+    std::vector<Tensor> held;    // all that the copy or compute may touch
     EventPtr copied;
     EventPtr consumed;
   };
 
-  void schedule_fill();
-  void fill();
+  void schedule_fill() noexcept;
+  void fill() noexcept;
+  void read_into(Slot& slot);
   Tensor deliver(Tensor tensor, Slot& slot);
   void wait_for_slot();
   void retire_slots();
@@ -78,9 +78,12 @@ class BufferedReader final : public Reader {
   bool started_ = false;
   std::deque<Slot> handed_out_;
 
+  Slot incoming_;  // the background task's; after a failure, what its copies may still touch
+
   std::mutex ring_;  // shared with the background task; guards the rest
   std::deque<Slot> ready_;
-  bool reading_ = false;  // the source may have more
+  std::exception_ptr error_;  // it follows the ready slots, and takes no memory to report
+  bool reading_ = false;      // the source may have more
   bool filling_ = false;
   Task<> fill_;
   Task<> previous_fill_;

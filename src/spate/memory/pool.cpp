@@ -3,6 +3,7 @@
 #include <sanitizer/asan_interface.h>
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 #include <mutex>
 #include <utility>
@@ -106,7 +107,11 @@ MemoryUsage Pool::usage() const {
   return usage;
 }
 
+// The books themselves take memory. They get it first, so that a failure finds them in order.
 inline Block& Pool::take(size_t size) {
+  if (spare_records_ == nullptr) [[unlikely]] {
+    recycle(records_.emplace_back());
+  }
   Block* block = free_.best_fit(size);
   if (block != nullptr) [[likely]] {
     free_.erase(*block);
@@ -121,6 +126,10 @@ inline Block& Pool::take(size_t size) {
 }
 
 Block& Pool::grow(size_t size) {
+  // One record for the chunk, and one for what is left of it.
+  if (spare_records_->next == nullptr) recycle(records_.emplace_back());
+  chunks_.reserve(std::bit_ceil(chunks_.size() + 1));
+
   const bool direct = options_.system || size > largest_chunk_;
   size_t wanted = direct ? size : chunk_size(chunks_.empty());
   // A step's large tensors are alike in size, so what is left beside one would fit none of the
@@ -218,12 +227,7 @@ inline void Pool::absorb_above(Block& block) {
   recycle(above);
 }
 
-inline Block& Pool::new_record() {
-  if (spare_records_ == nullptr) [[unlikely]] {
-    return records_.emplace_back();
-  }
-  return *std::exchange(spare_records_, spare_records_->next);
-}
+inline Block& Pool::new_record() { return *std::exchange(spare_records_, spare_records_->next); }
 
 inline void Pool::recycle(Block& record) { record.next = std::exchange(spare_records_, &record); }
 

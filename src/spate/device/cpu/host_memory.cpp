@@ -1,10 +1,12 @@
 #include "spate/device/cpu/host_memory.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <fstream>
 
 #include "spate/base/units.h"
 
@@ -22,10 +24,16 @@ std::byte* HostMemory::allocate(size_t bytes) {
 void HostMemory::free(std::span<std::byte> memory) noexcept { std::free(memory.data()); }
 
 SystemMemory::Capacity HostMemory::capacity() const {
-  const auto bytes = [](int pages) {
-    return static_cast<size_t>(sysconf(pages) * sysconf(_SC_PAGESIZE));
-  };
-  return {.free = bytes(_SC_AVPHYS_PAGES), .total = bytes(_SC_PHYS_PAGES)};
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  const Capacity machine = {.free = sysconf(_SC_AVPHYS_PAGES) * page,
+                            .total = sysconf(_SC_PHYS_PAGES) * page};
+  rlimit limit{};
+  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return machine;
+  size_t mapped_pages = 0;
+  std::ifstream("/proc/self/statm") >> mapped_pages;
+  const size_t allowed = limit.rlim_cur;
+  return {.free = std::min(machine.free, allowed - std::min(allowed, mapped_pages * page)),
+          .total = std::min(machine.total, allowed)};
 }
 
 void HostMemory::fill(std::span<std::byte> memory, std::byte value) {

@@ -18,6 +18,7 @@
 #include "spate/base/error.h"
 #include "spate/base/text.h"
 #include "spate/base/units.h"
+#include "spate/io/arrow_memory.h"
 #include "spate/io/input/readable.h"
 #include "spate/io/input/text/transcode.h"
 
@@ -109,6 +110,7 @@ ByteReader decompress(ByteReader source, arrow::Compression::type type, const st
                          name);
   return [codec = std::move(codec), stream, name](std::span<char> out) {
     const arrow::Result<int64_t> count = stream->Read(std::ssize(out), out.data());
+    throw_if_out_of_memory(count.status());
     if (!count.ok()) {
       throw InputError("{} is cut short or damaged ({}: {}). Copy or write it again", name,
                        codec->name(), count.status().message());

@@ -7,11 +7,13 @@
 #include <string>
 
 #include "spate/base/error.h"
+#include "spate/io/arrow_memory.h"
 
 namespace spate::input {
 
 template <class T>
 T readable(arrow::Result<T> result, const std::string& name) {
+  throw_if_out_of_memory(result.status());
   if (!result.ok()) throw InputError("cannot read {}: {}", name, result.status().message());
   return result.MoveValueUnsafe();
 }

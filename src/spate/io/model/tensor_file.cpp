@@ -16,6 +16,7 @@
 
 #include "spate/base/error.h"
 #include "spate/base/text.h"
+#include "spate/io/arrow_memory.h"
 #include "spate/io/model/checksum.h"
 
 namespace spate {
@@ -38,6 +39,7 @@ constexpr auto kValueTypes = std::to_array<ValueType>({{DType::kFloat32, arrow::
 
 template <class Failure>
 void check(const arrow::Status& status) {
+  throw_if_out_of_memory(status);
   if (!status.ok()) throw Failure("{}", status.message());
 }
 

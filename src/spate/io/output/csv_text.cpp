@@ -9,6 +9,7 @@
 
 #include "spate/base/error.h"
 #include "spate/base/text.h"
+#include "spate/io/arrow_memory.h"
 
 namespace spate {
 namespace {
@@ -29,6 +30,7 @@ bool is_formula(std::string_view cell) {
 
 std::shared_ptr<arrow::StringArray> as_text(const arrow::RecordBatch& rows, int column) {
   const auto text = arrow::compute::Cast(*rows.column(column), arrow::utf8());
+  throw_if_out_of_memory(text.status());
   if (!text.ok()) {
     throw InputError(
         "the column {} holds {}, which cannot be written as text. Give --out a .parquet file.",

@@ -13,6 +13,7 @@
 
 #include "spate/base/error.h"
 #include "spate/base/escape.h"
+#include "spate/io/arrow_memory.h"
 #include "spate/io/model/draft.h"
 #include "spate/io/output/csv_text.h"
 #include "spate/io/output/pipe_stream.h"
@@ -66,6 +67,7 @@ struct TableWriter::State {
   void check(const arrow::Status& status) const {
     if (status.ok()) return;
     throw_if_stopped(stop);
+    throw_if_out_of_memory(status);
     throw IoError("cannot write {}: {}", name, status.ToString());
   }
   template <class T>

@@ -10,6 +10,7 @@
 #include <map>
 #include <vector>
 
+#include "spate/base/headroom.h"
 #include "spate/base/units.h"
 #include "spate/kernels/cpu/simd.h"
 
@@ -55,6 +56,7 @@ void sgemm(const TileShape& shape, const float* a, const float* b, const float* 
 class TileProduct {
  public:
   TileProduct(const dnnl::engine& engine, const TileShape& shape) : engine_(engine), shape_(shape) {
+    require_headroom();  // oneDNN does not check what it allocates for its code
     if (suits_sgemm(shape)) return;
     const auto [rows, m, n, k, transpose_a, transpose_b, bias, accumulate, relu, bf16] = shape;
     constexpr auto kF32 = memory::data_type::f32;

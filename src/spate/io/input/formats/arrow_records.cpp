@@ -7,6 +7,7 @@
 
 #include "spate/base/error.h"
 #include "spate/base/text.h"
+#include "spate/io/arrow_memory.h"
 #include "spate/io/input/formats/arrow_cells.h"
 
 namespace spate::input {
@@ -49,6 +50,7 @@ std::shared_ptr<arrow::Array> ArrowRecords::typed(size_t column) const {
   if (parts.size() == 1) return parts.front();
   const auto joined = arrow::Concatenate(parts, arrow::system_memory_pool());
   if (joined.ok()) return *joined;
+  throw_if_out_of_memory(joined.status());
   throw InputError("{}: cannot join the batches of column {}: {}", header->file_name(),
                    quote(header->names()[column]), joined.status().message());
 }

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "spate/base/error.h"
+#include "spate/io/arrow_memory.h"
 #include "spate/io/input/limits.h"
 #include "spate/io/input/text/plain_table.h"
 
@@ -23,7 +24,9 @@ std::unique_ptr<arrow::csv::BlockParser> parse_block(std::string_view text, char
                                                           static_cast<int32_t>(columns), -1,
                                                           static_cast<int32_t>(rows));
   uint32_t used = 0;
-  const bool whole = parser->ParseFinal(text, &used).ok() && parser->num_rows() == rows &&
+  const arrow::Status parsed = parser->ParseFinal(text, &used);
+  throw_if_out_of_memory(parsed);
+  const bool whole = parsed.ok() && parser->num_rows() == rows &&
                      text.find_first_not_of("\r\n", used) == std::string_view::npos;
   return whole ? std::move(parser) : nullptr;
 }

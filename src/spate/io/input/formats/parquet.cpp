@@ -9,6 +9,7 @@
 #include <xxhash.h>
 
 #include "spate/base/error.h"
+#include "spate/io/arrow_memory.h"
 #include "spate/io/input/formats/arrow_marks.h"
 #include "spate/io/input/formats/arrow_records.h"
 #include "spate/io/input/formats/format.h"
@@ -28,9 +29,12 @@ template <class Work>
 auto checked(const File& file, Work work) {
   try {
     auto result = work();
+    throw_if_out_of_memory(result.status());
     if (!result.ok()) refuse_parquet(file, result.status().message());
     return result.MoveValueUnsafe();
   } catch (const parquet::ParquetException& error) {
+    const auto* wrapped = dynamic_cast<const parquet::ParquetStatusException*>(&error);
+    throw_if_out_of_memory(wrapped != nullptr ? wrapped->status() : arrow::Status::IOError(""));
     refuse_parquet(file, error.what());
   }
 }

@@ -6,6 +6,7 @@
 
 #include "spate/base/error.h"
 #include "spate/base/random.h"
+#include "spate/io/arrow_memory.h"
 #include "spate/io/input/formats/arrow_cells.h"
 #include "spate/io/input/formats/arrow_marks.h"
 #include "spate/io/input/formats/arrow_records.h"
@@ -36,6 +37,7 @@ std::shared_ptr<const InputTable> gather_table(ArrowArrayStream& stream, const s
                                                const std::stop_token& stop) {
   const auto value_of = [&](auto result) {
     throw_if_stopped(stop);
+    throw_if_out_of_memory(result.status());
     if (!result.ok()) throw InputError("cannot read {}: {}", name, result.status().message());
     return result.MoveValueUnsafe();
   };

@@ -7,11 +7,13 @@
 
 #include "spate/base/error.h"
 #include "spate/base/text.h"
+#include "spate/io/arrow_memory.h"
 
 namespace spate::input {
 namespace {
 
 void check(const arrow::Status& status) {
+  throw_if_out_of_memory(status);
   if (!status.ok()) throw InputError("cannot copy the columns in --keep: {}", status.message());
 }
 

@@ -215,6 +215,58 @@ def test_with_an_embedded_server_it_stops_by_itself_and_keeps_the_best(device, c
     assert not [name for name in os.listdir("model") if name.startswith(".")]
 
 
+@pytest.mark.parametrize("fault", ["none", "a move", "a killed server"])
+def test_it_goes_back_to_the_best_pass_and_then_learns_the_held_out_rows(fault, cluster, clicks):
+    # Each of the latest users has two rows, so it gets a row only if the final pass counts them.
+    rows = [row | {"at": i} for i, row in enumerate(read_rows(clicks))]
+    for i, row in enumerate(rows[-1000:]):
+        row["user"] = f"new{i // 2}"
+    data = write_rows("timed.csv", rows)
+    flags = [*ASYNC, "--min-count", 2, "--time", "at", "--members", 1, "--resume", "--json"]
+    flags += ["--sparse-lr", 0.5, "--sparse-decay", 0, "--id-dropout", 0]  # to overfit at once
+    job = ["train", data, "--label", "clicked", "--out", "model", *flags]
+    process = cluster.start(*job, *cluster.add_servers(2, "--checkpoint-seconds", 1000))
+    if fault != "none":
+        wait_until(lambda: cluster.inspect(1)["steps"] > 300, process)
+    if fault == "a move":
+        process.terminate()
+        assert "saved a checkpoint" in ending(process, status=143)
+        process = cluster.start(*job, *cluster.add_servers(1))
+    elif fault == "a killed server":
+        cluster.servers[1].kill()
+        cluster.restart(1)
+    found = ending(process)
+
+    assert (found["kept_pass"], found["validation_time"]) == (1, "at")
+    assert found["passes"] > 1
+    assert cluster.inspect(-1)["steps"] == pytest.approx(len(rows) / 64, abs=15)
+    every_row = train(data, *SMALL, "--min-count", 2, "--ignore", "at", "--valid", "none", out="all")
+    assert found["table_rows"] >= every_row["table_rows"]
+    assert found["digest"] == result("inspect", "model")["training"]["digest"]
+
+
+@pytest.mark.parametrize("moves", [False, True])
+def test_a_job_does_not_publish_over_a_model_that_came_after_it_began(
+    moves, cluster, worker, clicks, model
+):
+    shutil.copytree(model, "model")
+    first = worker()
+    cluster.wait_for_steps(100, first)
+    first.send_signal(signal.SIGSTOP)
+    newer = train(clicks, *SMALL, "--epochs", 1)["digest"]
+    first.terminate()
+    first.send_signal(signal.SIGCONT)
+    assert "saved a checkpoint" in ending(first, status=143)
+
+    late = {"servers": cluster.add_servers(1)} if moves else {}
+    flags = ["--resume"] if moves else []
+    assert "has changed since this job began" in ending(worker(*flags, **late), status=3)
+    assert result("inspect", "model")["training"]["digest"] == newer
+    forced = ending(worker("--force", **late))
+    assert forced["worker_rows"] == 0
+    assert result("inspect", "model")["training"]["digest"] == forced["digest"]
+
+
 def test_an_embedded_job_that_is_killed_resumes_from_its_checkpoint(cluster, long_job):
     job = [
         "train",

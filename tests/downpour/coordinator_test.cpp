@@ -124,6 +124,46 @@ TEST_F(QueueTest, StopsWhenValidationDoesAndKeepsTheBestPass) {
   EXPECT_EQ(standing().total.bad_rows, 2);
 }
 
+TEST_F(QueueTest, TheStoppingRowsChooseThePassAndTheValidationRowsGiveItsFigures) {
+  start({.windows = 3, .validated = true});
+  for (const auto& [latest, drawn] : {std::pair(0.5, 0.6), {0.7, 0.4}, {0.3, 0.5}}) {
+    while (take(kAda).kind != Kind::kClose) finish(take(kAda));
+    queue->finish(take(kAda),
+                  {.quality = {.rows = 5, .auc = 0.7, .logloss = latest},
+                   .stopping = Quality{.rows = 5, .auc = 0.7, .logloss = drawn}},
+                  now);
+  }
+  EXPECT_EQ(standing().phase, Phase::kFinished);
+  EXPECT_EQ(standing().kept.quality.logloss, 0.7);
+}
+
+TEST_F(QueueTest, GoesBackToTheKeptModelAndMakesOneFinalPass) {
+  start({.windows = 3, .validated = true, .final_windows = 2});
+  while (!standing().final) finish(take(kAda), standing().pass == 0 ? 0.5 : 0.6);
+  const int64_t stage = queue->stage();
+  EXPECT_THAT(take(kAda), testing::FieldsAre(Kind::kRewind, 2, 0, testing::_, true));
+  EXPECT_EQ(take(kBen).kind, Kind::kNone);
+  for (const Kind kind : {Kind::kRewind, Kind::kTrain, Kind::kTrain, Kind::kAudit, Kind::kClose}) {
+    EXPECT_EQ(standing().best_pass(), 0);
+    const Lease lease = take(kAda);
+    EXPECT_EQ(lease.kind, kind);
+    finish(lease, 0.1);
+  }
+  EXPECT_EQ(standing().phase, Phase::kFinished);
+  EXPECT_GT(queue->stage(), stage);
+  EXPECT_EQ(standing().pass, 2);
+  EXPECT_EQ(standing().best_pass(), 2);
+  EXPECT_EQ(standing().kept.quality.logloss, 0.5);
+  EXPECT_EQ(standing().total.rows, 80);
+  EXPECT_EQ(standing().total.steps, 500);
+}
+
+TEST_F(QueueTest, TheFinalPassFollowsAtOnceIfTheLastModelIsTheKeptOne) {
+  start({.passes = 1, .validated = true, .final_windows = 1});
+  while (!standing().final) finish(take(kAda));
+  EXPECT_EQ(take(kAda).kind, Kind::kTrain);
+}
+
 TEST_F(QueueTest, APassIsNotClosedWhileACheckpointIsBeingCopied) {
   start({.windows = 2, .checkpoint_every = 100, .slow_start = 0});
   finish(take(kAda));
@@ -141,9 +181,10 @@ TEST_F(QueueTest, AJobThatIsStoppedAndRestoredAnywhereEndsAsAnUnbrokenOneDoes) {
   for (uint64_t seed = 0; seed < 200; ++seed) {
     Random random(seed);
     const QueueOptions options = {.windows = static_cast<int64_t>(1 + random.below(8)),
-                                  .validated = true};
+                                  .validated = true,
+                                  .final_windows = static_cast<int64_t>(random.below(4))};
     std::vector losses = {0.7};
-    while (losses.size() < EarlyStopping::kMostPasses) {
+    while (losses.size() <= EarlyStopping::kMostPasses) {
       losses.push_back(losses.back() * (random.below(4) == 0 ? 1.02 : 0.99));
     }
     const auto run = [&](uint64_t stops_in_100) {
@@ -158,7 +199,8 @@ TEST_F(QueueTest, AJobThatIsStoppedAndRestoredAnywhereEndsAsAnUnbrokenOneDoes) {
         random.below(2) == 0 ? queue->restore(saved)
                              : queue->finish(take(kAda), {.start = saved}, now);
       }
-      return std::tuple(standing().pass, standing().kept.progress.pass, standing().total.rows);
+      return std::tuple(standing().pass, standing().best_pass(), standing().total.rows,
+                        standing().total.steps);
     };
     EXPECT_EQ(run(0), run(30)) << seed;
   }
@@ -216,7 +258,8 @@ TEST_F(QueueTest, EveryWindowIsSavedAndCountsOnceWhateverBefallsWorkersAndServer
     const QueueOptions options = {.windows = static_cast<int64_t>(1 + random.below(70)),
                                   .passes = 3,
                                   .validated = true,
-                                  .checkpoint_every = static_cast<int64_t>(500 * random.below(2))};
+                                  .checkpoint_every = static_cast<int64_t>(500 * random.below(2)),
+                                  .final_windows = static_cast<int64_t>(random.below(70))};
     start(options);
     NamedTensors saved = queue->ledger().save(allocator);
     Receipts durable;
@@ -227,7 +270,8 @@ TEST_F(QueueTest, EveryWindowIsSavedAndCountsOnceWhateverBefallsWorkersAndServer
       const uint64_t event = random.below(100);
       if (event < 40) {
         const Lease& lease = held[worker] = take({worker + 1});
-        for (int64_t window = 0; lease.kind == Kind::kClose && window < options.windows; ++window) {
+        for (int64_t window = 0;
+             lease.kind == Kind::kClose && window < std::ssize(queue->ledger().windows); ++window) {
           ASSERT_TRUE(durable.covers(lease.pass, window)) << seed;
         }
       } else if (event < 80) {
@@ -248,7 +292,7 @@ TEST_F(QueueTest, EveryWindowIsSavedAndCountsOnceWhateverBefallsWorkersAndServer
         queue.emplace(options).restore(saved);
       }
     }
-    EXPECT_EQ(standing().total.rows, 3 * 10 * options.windows) << seed;
+    EXPECT_EQ(standing().total.rows, 10 * (3 * options.windows + options.final_windows)) << seed;
     EXPECT_EQ(standing().kept.progress.pass, 2) << seed;
   }
 }

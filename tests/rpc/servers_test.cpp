@@ -254,6 +254,48 @@ TEST_F(ServersTest, ALateRequestToKeepAPassDoesNotReplaceTheBest) {
   EXPECT_EQ(store.fetch_best(0)->table.saved.usage.rows, 1);
 }
 
+TEST_F(ServersTest, TheyGoBackToTheirBestOnceAndStayThereThroughARestart) {
+  Table local(churning, allocator, pool);
+  train(local, 0, 30);
+
+  ServedTable served(2, churning, allocator, pool);
+  RemoteStore store = served.cluster.store();
+  train(served, 0, 20);
+  store.keep(0);
+  served.sender.pass = 1;
+  train(served, 20, 50);
+  store.close_pass(1);
+  EXPECT_THROW(store.rewind(1, 2), Gone);
+  store.rewind(0, 2);
+  train(served, 50, 52);  // late, and so dropped
+  served.cluster.crash(1);
+  served.cluster.start(1);
+
+  served.sender.pass = 2;
+  served.sender.final = true;
+  train(served, 20, 30);
+  store.rewind(0, 2);
+  EXPECT_EQ(look_up(served, all_keys), look_up(local, all_keys));
+}
+
+TEST_F(ServersTest, ABestThatWasSetAsideDuringSetUpCanBeGoneBackTo) {
+  ServedTable served(2, table.options(), allocator, pool);
+  train_to(10);
+  {
+    ModelWriter writer(scratch / "best", pool);
+    finish(writer);
+  }
+  RemoteStore store = served.cluster.store();
+  store.load_table(ModelReader(scratch / "best"), 1, {});
+  store.set_aside(3, 1);
+  store.set_aside(3, 1);  // as if the answer had been lost
+  push(served, {{1}}, 0);
+  EXPECT_EQ(store.fetch_checkpoint().table.saved.usage.rows, 1);
+  EXPECT_EQ(store.fetch_best(3)->table_digest, table.digest());
+  store.rewind(3, 5);
+  EXPECT_EQ(look_up(served, all_keys), look_up(table, all_keys));
+}
+
 TEST_F(ServersTest, DenseWeightsAndTheirMomentsMoveToAnotherNumberOfServers) {
   const NamedTensors first = {{"w", Tensor::of(allocator, std::vector(3000, 0.5F))}};
   const auto update = [&](int servers, const Fetched& from, int pushes) {

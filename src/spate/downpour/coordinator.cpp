@@ -13,6 +13,7 @@ using Window = Ledger::Window;
 
 QueueOptions checked(const QueueOptions& options) {
   if (options.windows < 1 || options.windows > kMostWindows || options.passes.value_or(1) < 1 ||
+      options.final_windows < 0 || options.final_windows > kMostWindows ||
       options.checkpoint_every < 0 ||
       !(options.lease_seconds > 0 && options.lease_seconds <= 1e6)) {
     throw InputError("a job needs from 1 to {} windows, a pass, and a time for its leases.",
@@ -45,6 +46,10 @@ Lease Coordinator::take(Holder holder, Clock::time_point now) {
       const std::optional<Work> work = choose_in_pass(now);
       return work ? grant(*work, holder, now) : Lease();
     }
+    case Phase::kRewind: {
+      const Work work = {Kind::kRewind, ledger_.standing.kept.progress.pass};
+      return is_held(work, now) ? Lease() : grant(work, holder, now);
+    }
     case Phase::kClose: {
       const Work work = {closing_work(), 0};
       // Keeping a model would change what a checkpoint is being copied from.
@@ -69,7 +74,7 @@ std::optional<Coordinator::Work> Coordinator::choose_in_pass(Clock::time_point n
   const int64_t others = std::ranges::count_if(holds_, is_training);
   if (others > 0 && ledger_.standing.total.steps / (others * others) < options_.slow_start)
     return std::nullopt;
-  for (; next_window_ < options_.windows; ++next_window_) {
+  for (; next_window_ < windows(); ++next_window_) {
     const Work work = {Kind::kTrain, next_window_};
     if (needs_training(next_window_) && !holds_.contains(work)) return work;
   }
@@ -91,8 +96,12 @@ Kind Coordinator::closing_work() const {
 
 Lease Coordinator::grant(Work work, Holder holder, Clock::time_point now) {
   holds_[work] = {holder, now + duration_of(options_.lease_seconds)};
-  const int64_t pass = ledger_.standing.pass;
-  return {.kind = work.first, .pass = pass, .number = work.second, .bar = referee().bar(pass)};
+  const Standing& standing = ledger_.standing;
+  return {.kind = work.first,
+          .pass = standing.pass,
+          .number = work.second,
+          .bar = referee().bar(standing.pass),
+          .final = standing.final};
 }
 
 bool Coordinator::is_held(Work work, Clock::time_point now) const {
@@ -107,8 +116,11 @@ bool Coordinator::is_wanted(const Lease& lease) const {
   }
   if (lease.pass != standing.pass) return false;
   if (lease.kind == Kind::kTrain) {
-    return standing.phase == Phase::kTrain && lease.number >= 0 &&
-           lease.number < options_.windows && needs_training(lease.number);
+    return standing.phase == Phase::kTrain && lease.number >= 0 && lease.number < windows() &&
+           needs_training(lease.number);
+  }
+  if (lease.kind == Kind::kRewind) {
+    return standing.phase == Phase::kRewind && lease.number == standing.kept.progress.pass;
   }
   if (lease.number != 0) return false;
   if (lease.kind == Kind::kCheckpoint) return holds_.contains({lease.kind, 0});
@@ -139,6 +151,9 @@ void Coordinator::finish(const Lease& lease, const Report& report, Clock::time_p
     take_stock();
   } else if (lease.kind == Kind::kClose) {
     end_pass(report);
+  } else if (lease.kind == Kind::kRewind) {
+    checkpoint_step_ = ledger_.standing.total.steps = ledger_.kept_steps;
+    ledger_.standing.phase = Phase::kTrain;
   } else {
     checkpoint_step_ = ledger_.standing.total.steps;
   }
@@ -158,27 +173,44 @@ void Coordinator::count_window(int64_t window, const Report& report) {
     count(report.tally);
     if (!options_.validated && standing.pass == 0) ledger_.first_pass.merge(report.scored);
   }
-  standing.share = static_cast<double>(++windows_done_) / static_cast<double>(options_.windows);
-  if (windows_done_ == options_.windows) standing.phase = Phase::kClose;
+  standing.share = static_cast<double>(++windows_done_) / static_cast<double>(windows());
+  if (windows_done_ == windows()) standing.phase = Phase::kClose;
 }
 
 void Coordinator::end_pass(const Report& report) {
   Standing& standing = ledger_.standing;
   count(report.tally);
+  if (standing.final) {
+    standing.phase = Phase::kFinished;
+    return;
+  }
   Referee judge = referee();
   PassResult& result = standing.last = {.progress = standing.progress(), .quality = report.quality};
   if (!options_.validated) result.quality = std::exchange(ledger_.first_pass, {}).quality();
-  result.keep = judge.judge(standing.pass, result.quality, standing.total.steps);
-  if (result.keep) standing.kept = result;
+  result.keep =
+      judge.judge(standing.pass, report.stopping.value_or(result.quality), standing.total.steps);
+  if (result.keep) {
+    standing.kept = result;
+    ledger_.kept_steps = standing.total.steps;
+  }
   ledger_.stopping = judge.stopping;
 
   ++standing.pass;
+  // Only here: within a pass, the steps have run ahead of the validation that would justify them.
+  const bool enough = judge.finished(standing.pass, standing.total.steps);
+  standing.final = enough && standing.kept.keep && options_.final_windows > 0;
+  begin_pass();
+  if (enough && !standing.final) standing.phase = Phase::kFinished;
+  if (standing.final && !result.keep) standing.phase = Phase::kRewind;
+}
+
+void Coordinator::begin_pass() {
+  Standing& standing = ledger_.standing;
   standing.total.loss = standing.total.weight = 0;
-  ledger_.windows.assign(options_.windows, Window::kFresh);
+  ledger_.windows.assign(standing.final ? options_.final_windows : options_.windows,
+                         Window::kFresh);
   holds_.clear();
   take_stock();
-  // Only here: within a pass, the steps have run ahead of the validation that would justify them.
-  if (judge.finished(standing.pass, standing.total.steps)) standing.phase = Phase::kFinished;
 }
 
 // Finds what is left of the pass.
@@ -188,8 +220,9 @@ void Coordinator::take_stock() {
   next_window_ = 0;
   windows_done_ = std::ranges::count(ledger_.windows, Window::kTrained) +
                   std::ranges::count(ledger_.windows, Window::kSaved);
-  standing.share = static_cast<double>(windows_done_) / static_cast<double>(options_.windows);
-  standing.phase = windows_done_ < options_.windows ? Phase::kTrain : Phase::kClose;
+  standing.share = static_cast<double>(windows_done_) / static_cast<double>(windows());
+  if (standing.phase == Phase::kRewind) return;
+  standing.phase = windows_done_ < windows() ? Phase::kTrain : Phase::kClose;
 }
 
 void Coordinator::catch_up(int64_t windows_trained) {
@@ -207,12 +240,14 @@ void Coordinator::release(uint64_t worker) {
 }
 
 int64_t Coordinator::stage() const {
-  return ledger_.standing.phase == Phase::kSetUp ? 0 : 1 + ledger_.standing.pass;
+  const Standing& standing = ledger_.standing;
+  if (standing.phase == Phase::kSetUp) return 0;
+  return 1 + standing.pass + (standing.final && standing.phase == Phase::kFinished ? 1 : 0);
 }
 
 void Coordinator::restore(const NamedTensors& saved) {
   Ledger ledger = Ledger::restore(saved);
-  ledger.fit_windows(options_.windows);
+  ledger.fit_windows(ledger.standing.final ? options_.final_windows : options_.windows);
   ledger_ = std::move(ledger);
   holds_.clear();
   checkpoint_step_ = ledger_.standing.total.steps;

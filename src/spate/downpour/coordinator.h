@@ -8,6 +8,9 @@
 // A pass closes only after an audit has found all its windows in every server's checkpoint. The
 // others are leased again. So it need not know which server restarted, or when.
 //
+// When the referee has had enough, a job that held rows out goes back to the model that it kept,
+// and makes a final pass over those rows.
+//
 // Not thread-safe. It reads no clock. Every call may be repeated, as when its answer was lost.
 
 #pragma once
@@ -60,6 +63,8 @@ class Coordinator {
   std::optional<Work> choose_in_pass(Clock::time_point now);
   bool needs_training(int64_t window) const;
   Lease::Kind closing_work() const;
+  int64_t windows() const { return std::ssize(ledger_.windows); }
+  void begin_pass();
   void take_stock();
   void count(Tally tally);
   void count_window(int64_t window, const Report& report);

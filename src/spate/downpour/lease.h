@@ -19,6 +19,7 @@ struct QueueOptions {
   // A window is leased beside n others once the model has made this many steps times n squared. A
   // young model moves fast, and a stale gradient does it more harm.
   int64_t slow_start = 16;
+  int64_t final_windows = 0;  // of the held-out rows; 0 for no final pass
 };
 
 struct Lease {
@@ -29,12 +30,14 @@ struct Lease {
     kCheckpoint,  // copy the servers' checkpoints to the model's folder
     kClose,       // validate, and have the servers keep the model if it clears `bar`
     kAudit,       // before the close: have the servers save, and bring their receipts
+    kRewind,      // before the final pass: take the servers back to the model of pass `number`
   };
 
   Kind kind = Kind::kNone;
   int64_t pass = 0;
   int64_t number = 0;
   double bar = 0;
+  bool final = false;  // the pass is that over the held-out rows, whose close validates nothing
 
   friend bool operator==(const Lease&, const Lease&) = default;
 };
@@ -53,6 +56,8 @@ struct Report {
   Receipts saved;      // of an audit: what every server has
   Quality quality;     // of a validation
   NamedTensors start;  // of a set-up: what Ledger::restore() takes
+  // Of a validation, if other rows choose the best pass and when to stop.
+  std::optional<Quality> stopping;
 };
 
 }  // namespace spate

@@ -24,11 +24,12 @@ void for_each_figure(Self& ledger, const Visit& visit) {
   for (auto* pass : {&standing.last, &standing.kept}) {
     each(pass->keep, pass->progress.pass, pass->progress.rows, pass->progress.loss);
   }
-  each(standing.windows_trained, standing.windows_retrained);
+  each(standing.windows_trained, standing.windows_retrained, standing.final, ledger.kept_steps);
 }
 
 constexpr size_t kFewestFigures = 24;  // the rest are 0 in a ledger from before they were added
 constexpr double kLargestCount = 0x1p53;
+constexpr size_t kLongestDigest = 64;
 
 [[noreturn]] void refuse_ledger() {
   throw InputError("the saved queue of work is not one of this job. Leave out --resume.");
@@ -68,7 +69,12 @@ Ledger figures_in(const NamedTensors& saved) {
   standing.last.quality = Quality::restore(doubles_in(saved, "queue/last"));
   standing.kept.quality = Quality::restore(doubles_in(saved, "queue/kept"));
   using enum Standing::Phase;
-  if (standing.pass < 0 || standing.phase < kSetUp || standing.phase > kFinished) refuse_ledger();
+  if (standing.pass < 0 || standing.phase < kSetUp || standing.phase > kRewind) refuse_ledger();
+  if (saved.contains("queue/replaces")) {
+    const auto letters = saved_tensor(saved, "queue/replaces", DType::kInt32).host<int32_t>();
+    if (letters.size() > kLongestDigest) refuse_ledger();
+    standing.replaces.emplace(letters.begin(), letters.end());
+  }
   return ledger;
 }
 
@@ -103,14 +109,19 @@ NamedTensors Ledger::save(Allocator& allocator) const {
     }
     return Tensor::of(allocator, set.words);
   };
-  return {{kSteps, Tensor::of(allocator, std::array{standing.total.steps})},
-          {"queue/figures", Tensor::of(allocator, figures)},
-          {"queue/last", Tensor::of(allocator, standing.last.quality.save())},
-          {"queue/kept", Tensor::of(allocator, standing.kept.quality.save())},
-          {"queue/done", those(Window::kTrained, Window::kSaved)},
-          {"queue/unsaved", those(Window::kTrained)},
-          {"queue/lost", those(Window::kLost)},
-          {"queue/first_pass", Tensor::of(allocator, first_pass.save())}};
+  NamedTensors saved = {{kSteps, Tensor::of(allocator, std::array{standing.total.steps})},
+                        {"queue/figures", Tensor::of(allocator, figures)},
+                        {"queue/last", Tensor::of(allocator, standing.last.quality.save())},
+                        {"queue/kept", Tensor::of(allocator, standing.kept.quality.save())},
+                        {"queue/done", those(Window::kTrained, Window::kSaved)},
+                        {"queue/unsaved", those(Window::kTrained)},
+                        {"queue/lost", those(Window::kLost)},
+                        {"queue/first_pass", Tensor::of(allocator, first_pass.save())}};
+  if (const auto& digest = standing.replaces) {
+    saved["queue/replaces"] =
+        Tensor::of(allocator, std::vector<int32_t>(digest->begin(), digest->end()));
+  }
+  return saved;
 }
 
 Standing Ledger::standing_in(const NamedTensors& saved) { return figures_in(saved).standing; }

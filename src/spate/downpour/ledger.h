@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -43,10 +45,12 @@ struct Tally {
 
 // What every worker is told.
 struct Standing {
-  enum class Phase { kSetUp, kTrain, kClose, kFinished };
+  enum class Phase { kSetUp, kTrain, kClose, kFinished, kRewind };  // saved by number
 
   Phase phase = Phase::kSetUp;
   int64_t pass = 0;
+  // The counted passes are over. This one, over the held-out rows, goes on from the kept model.
+  bool final = false;
   double share = 0;  // of this pass's windows
   // Each window counts once, however often it was leased. The steps are those of the model's life,
   // the bad rows those of the first pass, and the loss and its weight those of this pass.
@@ -57,9 +61,19 @@ struct Standing {
   double seconds = 0;
   PassResult last;  // if a pass has ended
   PassResult kept;  // if its `keep` is true
+  // The digest of the model that was in --out when the job began; empty if there was none.
+  std::optional<std::string> replaces;
 
   Progress progress() const {
-    return {pass, share, total.rows, total.weight > 0 ? total.loss / total.weight : 0};
+    return {pass, share, total.rows, total.weight > 0 ? total.loss / total.weight : 0, final};
+  }
+  // The pass whose model the servers hold as their best.
+  int64_t best_pass() const {
+    return final && phase == Phase::kFinished ? pass : kept.progress.pass;
+  }
+  // Whether a final pass would yet have to go back to the kept model.
+  bool may_rewind() const {
+    return kept.keep && phase != Phase::kFinished && (!final || phase == Phase::kRewind);
   }
 };
 
@@ -77,6 +91,7 @@ struct Ledger {
 
   Standing standing;
   EarlyStopping stopping;
+  int64_t kept_steps = 0;
   std::vector<Window> windows;  // of this pass
   Metrics first_pass;           // its rows, each scored before it was trained on
 

@@ -188,7 +188,7 @@ Changed ServerShard::push(const Stamp& stamp, const KeyCounts& seen,
   record(stamp);
   const int64_t now = step.value_or(steps_);
   steps_ = std::max(steps_, now + (ends_step ? 1 : 0));
-  table_.count_sightings(stamp.pass == 0);
+  table_.count_sightings(stamp.pass == 0 || stamp.final);
   return table_.push_piece(seen, gradients, now, ends_step);
 }
 

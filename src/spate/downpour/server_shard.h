@@ -36,6 +36,7 @@ struct Stamp {
   uint64_t sender = 0;
   uint64_t sequence = 0;
   int64_t pass = 0;
+  bool final = false;  // the pass is over held-out rows, which are new as those of the first were
 };
 
 class ServerShard {

@@ -118,7 +118,7 @@ Json json_of(const ModelSummary& model) {
 }
 
 Json json_of(const Standing& job) {
-  constexpr std::array kPhases = {"setting_up", "training", "validating", "finished"};
+  constexpr std::array kPhases = {"setting_up", "training", "validating", "finished", "rewinding"};
   return {{"phase", kPhases.at(static_cast<size_t>(job.phase))},
           {"passes", job.pass},
           {"share_of_pass", job.share},

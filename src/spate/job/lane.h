@@ -31,10 +31,18 @@ class Lane {
   // These may be called from any thread.
   int64_t rows() const { return rows_; }
   int64_t steps() const { return steps_; }
-  double seconds_waited() const { return training_->seconds_waited(); }
+  double seconds_waited() const { return training_.buffer->seconds_waited(); }
 
  private:
   class Feed;
+
+  // Rows that are read ahead. Both are null if the job has no such rows.
+  struct Rows {
+    std::unique_ptr<Reader> source;
+    std::unique_ptr<BufferedReader> buffer;
+  };
+
+  Rows buffered(std::unique_ptr<Reader> source) const;
 
   Setup& s_;
   const int thread_;
@@ -51,8 +59,7 @@ class Lane {
   Engine engine_;
   AsyncUpdate update_;
   Courier pushes_;  // after all that its errands use
-  std::unique_ptr<Reader> training_rows_, validation_rows_;
-  std::unique_ptr<BufferedReader> training_, validation_;
+  Rows training_, validation_, stopping_, held_out_;
 };
 
 }  // namespace spate

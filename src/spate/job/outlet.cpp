@@ -75,12 +75,13 @@ void Outlet::with_folder(double most_wait_seconds, FunctionRef<void(ModelWriter&
   write(*folder);
 }
 
-// Makes that pass's model the folder's best, unless it is the folder's finished model already. It
-// is on the servers or else, in a job that has moved to other servers since, with the folder's
+// Makes the job's best model the folder's best, unless it is the folder's finished model already.
+// It is on the servers or else, in a job that has moved to other servers since, with the folder's
 // checkpoint.
-std::optional<Kept> Outlet::take_best(RemoteStore& store, const PassResult& pass,
+std::optional<Kept> Outlet::take_best(RemoteStore& store, const Standing& standing,
                                       ModelWriter& folder, bool publishing) {
   folder.start_afresh();
+  const PassResult& pass = standing.kept;
   if (!pass.keep) return std::nullopt;
   const std::string& out = s_.options.out;
   const int64_t number = pass.progress.pass + 1;
@@ -88,7 +89,7 @@ std::optional<Kept> Outlet::take_best(RemoteStore& store, const PassResult& pass
     return saved && saved->result.kept.pass == number &&
            saved->result.kept.quality.loss() == pass.quality.loss();
   };
-  const std::optional<Fetched> best = store.fetch_best(pass.progress.pass);
+  const std::optional<Fetched> best = store.fetch_best(standing.best_pass());
   const std::optional<Description> model =
       publishing ? Description::find(out, Saved::kModel) : std::nullopt;
   if (!best) {
@@ -121,7 +122,7 @@ std::optional<int64_t> Outlet::copy_checkpoint(RemoteStore& store, double most_w
     if (standing.total.rows == 0 || (phase == Standing::Phase::kFinished && !own_)) return;
     Description record = s_.plan->description;
     record.result = result_of(standing, store.servers());
-    record.result.kept = take_best(store, standing.kept, folder, false).value_or(Kept());
+    record.result.kept = take_best(store, standing, folder, false).value_or(Kept());
     folder.commit_checkpoint({saved.dense, saved.state, saved.table}, record.json(),
                              s_.recorder.with_journal(nlohmann::json::object()));
     rows = standing.total.rows;
@@ -146,7 +147,7 @@ void Outlet::with_best(RemoteStore& store, const Standing& standing, TrainResult
   const Span span(s_.runtime.tracer(), "save");
   result.model = s_.options.out;
   with_folder(kLockPatienceFactor * s_.options.peer_timeout, [&](ModelWriter& folder) {
-    const std::optional<Kept> kept = take_best(store, standing.kept, folder, true);
+    const std::optional<Kept> kept = take_best(store, standing, folder, true);
     if (!kept) {
       throw InputError(
           "the model of pass {}, the best, is neither on the servers nor in {}. Give --out the "

@@ -32,7 +32,7 @@ class Outlet {
   void with_best(RemoteStore& store, const Standing& standing, TrainResult result,
                  FunctionRef<void(ModelWriter&, const Description&)> use);
   void with_folder(double most_wait_seconds, FunctionRef<void(ModelWriter&)> write);
-  std::optional<Kept> take_best(RemoteStore& store, const PassResult& pass, ModelWriter& folder,
+  std::optional<Kept> take_best(RemoteStore& store, const Standing& standing, ModelWriter& folder,
                                 bool publishing);
 
   Setup& s_;

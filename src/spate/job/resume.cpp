@@ -94,7 +94,8 @@ std::optional<TrainResult> result_if_learnt(Setup& setup) {
   return learnt ? std::optional(already_learnt(setup, *standing)) : std::nullopt;
 }
 
-std::optional<Outcome> prepare_run(Setup& setup, const std::optional<ModelReader>& checkpoint) {
+std::optional<Outcome> prepare_run(Setup& setup, const std::optional<ModelReader>& checkpoint,
+                                   int format) {
   Dataset& data = setup.data;
   const std::optional<Description> standing = model_to_resume(setup.options);
   const std::optional<Description> stopped = checkpoint.transform(
@@ -107,7 +108,8 @@ std::optional<Outcome> prepare_run(Setup& setup, const std::optional<ModelReader
     data.look_for(standing->provenance.marks());
   }
   Plan::Start start = {.schema = setup.base ? data.continue_schema(setup.base->description.schema)
-                                            : data.infer_schema()};
+                                            : data.infer_schema(),
+                       .format = format};
   if (!setup.base) data.require_both_labels();
 
   if (stopped && stopped->inputs.data == mark_of(data, stopped->format)) {
@@ -124,7 +126,8 @@ std::optional<Outcome> prepare_run(Setup& setup, const std::optional<ModelReader
   }
   if (start.known_rows > 0) data.leave_out_known();
   if (setup.base) start.schema = setup.publisher.open_gate(std::move(start.schema));
-  if (start.format == 1) start.schema = stopped->schema;  // which would be inferred otherwise now
+  if (stopped && start.format == 1)
+    start.schema = stopped->schema;  // which would be inferred otherwise now
   setup.make_plan(std::move(start));
 
   if (stopped) {

@@ -18,8 +18,10 @@ struct ContinueOut {};
 using Outcome = std::variant<TrainResult, ContinueOut>;
 
 // Surveys the input, makes the setup's plan and checks the input. Returns nothing if the run is to
-// train. Throws InputError if the checkpoint is of another run, and Rejected.
-std::optional<Outcome> prepare_run(Setup& setup, const std::optional<ModelReader>& checkpoint);
+// train. Throws InputError if the checkpoint is of another run, and Rejected. `format` is for a run
+// that has no checkpoint.
+std::optional<Outcome> prepare_run(Setup& setup, const std::optional<ModelReader>& checkpoint,
+                                   int format = Description().format);
 
 // Under --resume: the result of the model in --out, with a notice, if that has already learnt the
 // input and the run could only repeat it or undo what came after.

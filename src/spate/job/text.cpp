@@ -160,13 +160,16 @@ std::string text_of(const ModelSummary& summary) {
 
 std::string state_of(const Standing& job) {
   const std::string rows = counted(job.total.rows, "row");
+  const std::string pass = job.final ? "the final pass" : fmt::format("pass {}", job.pass + 1);
   switch (job.phase) {
     case Standing::Phase::kSetUp:
       return "being set up";
     case Standing::Phase::kTrain:
-      return fmt::format("{:.0f}% through pass {}, after {}", 100 * job.share, job.pass + 1, rows);
+      return fmt::format("{:.0f}% through {}, after {}", 100 * job.share, pass, rows);
     case Standing::Phase::kClose:
-      return fmt::format("validating pass {}, after {}", job.pass + 1, rows);
+      return fmt::format("{} {}, after {}", job.final ? "saving" : "validating", pass, rows);
+    case Standing::Phase::kRewind:
+      return fmt::format("going back to pass {}, after {}", job.kept.progress.pass + 1, rows);
     case Standing::Phase::kFinished:
       break;
   }

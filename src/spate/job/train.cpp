@@ -51,7 +51,7 @@ Outcome train_as_worker(Setup& setup) {
   const std::optional<ModelReader> checkpoint =
       setup.options.resume ? ModelReader::find(setup.options.out, Saved::kCheckpoint)
                            : std::nullopt;
-  if (const auto outcome = prepare_run(setup, checkpoint)) return *outcome;
+  if (const auto outcome = prepare_run(setup, checkpoint, format_to_join(setup))) return *outcome;
   return work(setup, outlet, checkpoint ? &*checkpoint : nullptr);
 }
 

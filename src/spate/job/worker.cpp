@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <deque>
+#include <ranges>
 
 #include "spate/job/commands.h"
 #include "spate/job/connect.h"
@@ -19,12 +20,16 @@ using Kind = Lease::Kind;
 using Phase = Standing::Phase;
 
 constexpr double kSecondsForABusyFolder = 1;
+constexpr const char* kFormatTerm = "the format of the run";  // a job of format 1 has no such term
 
 // What decides what is learnt, most telling first.
 Terms terms_of(const Plan& plan, int servers) {
   const Schema& schema = plan.description.schema;
   const RunInputs& inputs = plan.description.inputs;
   Terms terms = plan.description.options.values(Option::Role::kRun);
+  if (const int format = plan.description.format; format > 1) {
+    terms.emplace(terms.begin(), kFormatTerm, std::to_string(format));
+  }
   terms.emplace_back("the number of --servers", std::to_string(servers));
   terms.emplace_back("--message-limit", std::to_string(plan.options.message_limit));
   for (const SchemaColumn& column : schema.columns) {
@@ -41,12 +46,16 @@ Terms terms_of(const Plan& plan, int servers) {
 
 QueueOptions queue_of(Setup& setup) {
   const Plan& plan = *setup.plan;
-  return {.windows = setup.data.windows(plan.description.schema, plan.order),
+  const auto windows_of = [&](const TrainingOrder& order) {
+    return setup.data.windows(plan.description.schema, order);
+  };
+  return {.windows = windows_of(plan.order),
           .passes = plan.schedule.passes,
           .validated = plan.validation != Validation::kProgressive,
           .checkpoint_every = plan.schedule.checkpoint_every,
           .lease_seconds = plan.options.lease_seconds,
-          .slow_start = plan.options.slow_start};
+          .slow_start = plan.options.slow_start,
+          .final_windows = plan.final_order().transform(windows_of).value_or(0)};
 }
 
 // A server that lasts only as long as the worker. What has to last is in --out.
@@ -102,7 +111,11 @@ class Worker final : Duties {
     try {
       run_crew(s_.runtime.train_threads(), queue_, *this, stop_);
       puller_.stop();
-      const TrainResult result = outlet_.publish(store_, queue_.standing(), result_so_far());
+      const Standing standing = queue_.standing();
+      // A folder that was empty when this worker came may be its own, and has nothing to lose.
+      if (standing.replaces && !s_.publisher.replaces().empty())
+        s_.publisher.set_replaces(*standing.replaces);
+      const TrainResult result = outlet_.publish(store_, standing, result_so_far());
       store_.release();
       return result;
     } catch (const Rejected&) {
@@ -172,6 +185,9 @@ class Worker final : Duties {
       report = set_up(lease.number);
     } else if (lease.kind == Kind::kAudit) {
       report->saved = store_.save();
+    } else if (lease.kind == Kind::kRewind) {
+      const Span span(s_.runtime.tracer(), "load");
+      store_.rewind(lease.number, lease.pass);
     } else if (lease.kind == Kind::kClose) {
       report = close(lease, lanes_[thread]);
     } else {
@@ -198,34 +214,48 @@ class Worker final : Duties {
     const Span span(s_.runtime.tracer(), "load");
     store_.create(table_to_train(plan_.description.schema, plan_.options), plan_.optimizer,
                   {attempt, plan_.options.replace});
-    Report report;
-    if (const ModelReader* from =
-            checkpoint_ == nullptr && s_.base ? &s_.base->reader : checkpoint_) {
-      Allocator& allocator = s_.runtime.allocator();
-      const NamedTensors state = from->state(allocator);
-      store_.load_table(*from, attempt, stop_.get_token());
-      store_.load_dense(from->dense(allocator), state, attempt);
-      std::ranges::copy_if(
-          state, std::inserter(report.start, report.start.end()), [](const auto& saved) {
-            return saved.first == Ledger::kSteps || saved.first.starts_with(Ledger::kPrefix);
-          });
+    Allocator& allocator = s_.runtime.allocator();
+    const ModelReader* from = checkpoint_ == nullptr && s_.base ? &s_.base->reader : checkpoint_;
+    const NamedTensors state = from != nullptr ? from->state(allocator) : NamedTensors();
+    Ledger ledger = Ledger::restore(state);
+    Standing& standing = ledger.standing;
+    if (!standing.replaces) standing.replaces = s_.publisher.replaces();
+    if (standing.may_rewind() && plan_.final_order())
+      bring_best(standing.kept.progress.pass, attempt);
+    if (from != nullptr) {
+      load(*from, state, attempt);
     } else {
       store_.load_dense(first_weights_, {}, attempt);
     }
     store_.save();
-    if (checkpoint_ != nullptr) {
-      const int64_t rows = Ledger::standing_in(report.start).total.rows;
-      s_.observer.notice(resuming_after(rows));
-    }
-    return report;
+    if (checkpoint_ != nullptr) s_.observer.notice(resuming_after(standing.total.rows));
+    return {.start = ledger.save(allocator)};
+  }
+
+  void load(const ModelReader& saved, const NamedTensors& state, int64_t attempt) {
+    store_.load_table(saved, attempt, stop_.get_token());
+    store_.load_dense(saved.dense(s_.runtime.allocator()), state, attempt);
+  }
+
+  // Servers go back to a model from their own folders, so a job that moves brings that along. A
+  // checkpoint lacks it if the pass under way had just replaced it, and will do so again.
+  void bring_best(int64_t pass, int64_t attempt) {
+    const std::optional<ModelReader> best = ModelReader::find(s_.options.out, Saved::kBest);
+    if (!best || Description::of(*best, s_.options.out).result.kept.pass != pass + 1) return;
+    load(*best, best->state(s_.runtime.allocator()), attempt);
+    store_.set_aside(pass, attempt);
   }
 
   // Once the pass is closed and saved, neither a late push nor a restart can change the weights. So
   // the figures are those of the model that is kept, whoever measures them.
   Report close(const Lease& lease, Lane& lane) {
     store_.close_pass(lease.pass);
+    if (lease.final) {
+      store_.keep(lease.pass);
+      return {};
+    }
     Report report = lane.validate();
-    if (Referee::clears(report.quality, lease.bar)) {
+    if (Referee::clears(report.stopping.value_or(report.quality), lease.bar)) {
       store_.keep(lease.pass);
       lane.show_recorder(report.quality);
     }
@@ -277,6 +307,15 @@ class Worker final : Duties {
 };
 
 }  // namespace
+
+int format_to_join(Setup& setup) {
+  const int latest = Description().format;
+  if (setup.options.servers.empty() || setup.options.replace) return latest;
+  const Terms terms =
+      connect(setup.options, setup.observer, setup.observer.stop_token())->open_terms();
+  const auto has_format = std::ranges::contains(terms | std::views::keys, kFormatTerm);
+  return terms.empty() || has_format ? latest : 1;
+}
 
 TrainResult work(Setup& setup, Outlet& outlet, const ModelReader* checkpoint) {
   std::optional<EmbeddedServer> embedded;

@@ -30,6 +30,7 @@ inline v1::Stamp last_stamp(Sender& sender, int server) {
   stamp.set_sender(sender.id);
   stamp.set_sequence(sender.sequences[server]);
   stamp.set_pass(sender.pass);
+  stamp.set_final(sender.final);
   return stamp;
 }
 

@@ -54,10 +54,9 @@ Tally tally_of(const v1::Tally& message, int64_t most) {
                         count(message.staleness_most())}};
 }
 
-template <class Message>
-void set_quality(Message& message, const Quality& quality) {
+std::string bytes_of_quality(const Quality& quality) {
   const std::vector<double> saved = quality.save();
-  message.set_quality(bytes_of(std::span(saved)));
+  return std::string(bytes_of(std::span(saved)));
 }
 
 Quality quality_of(const std::string& bytes) { return Quality::restore(values_of<double>(bytes)); }
@@ -67,7 +66,7 @@ v1::PassResult message_of(const PassResult& result) {
   message.set_pass(result.progress.pass);
   message.set_rows(result.progress.rows);
   message.set_loss(result.progress.loss);
-  set_quality(message, result.quality);
+  message.set_quality(bytes_of_quality(result.quality));
   message.set_keep(result.keep);
   return message;
 }
@@ -189,6 +188,7 @@ v1::JobSpec message_of(const QueueOptions& options) {
   spec.set_checkpoint_every(options.checkpoint_every);
   spec.set_lease_seconds(options.lease_seconds);
   spec.set_slow_start(options.slow_start);
+  spec.set_final_windows(options.final_windows);
   return spec;
 }
 
@@ -198,7 +198,8 @@ QueueOptions value_of(const v1::JobSpec& spec) {
           .validated = spec.validated(),
           .checkpoint_every = spec.checkpoint_every(),
           .lease_seconds = spec.lease_seconds(),
-          .slow_start = spec.slow_start()};
+          .slow_start = spec.slow_start(),
+          .final_windows = spec.final_windows()};
 }
 
 v1::Receipts message_of(const Receipts& receipts) {
@@ -219,13 +220,14 @@ v1::Lease message_of(const Lease& lease, int thread) {
   message.set_pass(lease.pass);
   message.set_number(lease.number);
   message.set_bar(lease.bar);
+  message.set_final(lease.final);
   message.set_thread(thread);
   return message;
 }
 
 Lease value_of(const v1::Lease& message) {
-  return {enum_of(message.kind(), Lease::Kind::kAudit), message.pass(), message.number(),
-          message.bar()};
+  return {enum_of(message.kind(), Lease::Kind::kRewind), message.pass(), message.number(),
+          message.bar(), message.final()};
 }
 
 v1::FinishRequest message_of(const Report& report) {
@@ -234,7 +236,8 @@ v1::FinishRequest message_of(const Report& report) {
   const std::vector<double> scored = report.scored.save();
   message.set_scored(bytes_of(std::span(scored)));
   *message.mutable_saved() = message_of(report.saved);
-  set_quality(message, report.quality);
+  message.set_quality(bytes_of_quality(report.quality));
+  if (report.stopping) message.set_stopping(bytes_of_quality(*report.stopping));
   add_tensors(report.start, message.mutable_start());
   return message;
 }
@@ -247,13 +250,16 @@ Report value_of(const v1::FinishRequest& message, Allocator& allocator) {
           .scored = Metrics::restore(scored),
           .saved = value_of(message.saved()),
           .quality = quality_of(message.quality()),
-          .start = value_of(message.start(), allocator)};
+          .start = value_of(message.start(), allocator),
+          .stopping = message.has_stopping() ? std::optional(quality_of(message.stopping()))
+                                             : std::nullopt};
 }
 
 v1::Standing message_of(const Standing& standing) {
   v1::Standing message;
   message.set_phase(static_cast<v1::Standing::Phase>(standing.phase));
   message.set_pass(standing.pass);
+  message.set_final(standing.final);
   message.set_share(standing.share);
   *message.mutable_total() = message_of(standing.total);
   message.set_leased_again(standing.leased_again);
@@ -262,12 +268,14 @@ v1::Standing message_of(const Standing& standing) {
   message.set_seconds(standing.seconds);
   *message.mutable_last() = message_of(standing.last);
   *message.mutable_kept() = message_of(standing.kept);
+  if (standing.replaces) message.set_replaces(*standing.replaces);
   return message;
 }
 
 Standing value_of(const v1::Standing& message) {
-  return {.phase = enum_of(message.phase(), Standing::Phase::kFinished),
+  return {.phase = enum_of(message.phase(), Standing::Phase::kRewind),
           .pass = message.pass(),
+          .final = message.final(),
           .share = message.share(),
           .total = tally_of(message.total(), INT64_MAX),
           .leased_again = message.leased_again(),
@@ -275,7 +283,8 @@ Standing value_of(const v1::Standing& message) {
           .windows_retrained = message.windows_retrained(),
           .seconds = message.seconds(),
           .last = pass_of(message.last()),
-          .kept = pass_of(message.kept())};
+          .kept = pass_of(message.kept()),
+          .replaces = message.has_replaces() ? std::optional(message.replaces()) : std::nullopt};
 }
 
 }  // namespace spate::rpc

@@ -89,10 +89,12 @@ void Keeper::run(const std::stop_token& stop) {
     }
     wanted_ = false;
     const std::optional<int64_t> keep_pass = std::exchange(keep_wanted_, std::nullopt);
+    const std::function<void()> errand = std::exchange(errand_, nullptr);
     lock.unlock();
     const Clock::time_point began = Clock::now();
     std::string failure;
     try {
+      if (errand) errand();
       save_changes(keep_pass);
     } catch (const std::exception& error) {
       failure = fmt::format("it cannot save: {}", error.what());
@@ -108,27 +110,34 @@ void Keeper::run(const std::stop_token& stop) {
 
 void Keeper::save_now() { save_changes(std::nullopt); }
 
+Keeper::Checkpoint Keeper::last_saved() const {
+  const std::scoped_lock lock(mutex_);
+  return saved_;
+}
+
 void Keeper::save_changes(std::optional<int64_t> keep_pass) {
   const std::scoped_lock writing(writing_);
   const std::shared_ptr<Tenant> tenant = tenancy_.tenant();
   if (!tenant || !tenant->shard.is_sealed()) return;
-  ServerShard& shard = tenant->shard;
-  Checkpoint last = [&] {
-    const std::scoped_lock lock(mutex_);
-    return saved_;
-  }();
+  Checkpoint last = last_saved();
   if (!last.is_of(*tenant)) {
     writer_.start_afresh();
     last = {};
   }
   if (last.job.has_kept_pass() && keep_pass <= last.job.kept_pass()) keep_pass.reset();
-  if (!keep_pass && shard.changes() == last.shard_changes &&
+  if (!keep_pass && tenant->shard.changes() == last.shard_changes &&
       tenancy_.changes() == last.record_changes) {
     return;
   }
+  commit(*tenant, last, keep_pass);
+}
 
+// The caller holds `writing_`.
+void Keeper::commit(Tenant& tenant, const Checkpoint& last, std::optional<int64_t> keep_pass) {
+  ServerShard& shard = tenant.shard;
   // The ledger is taken first, so every lease that it shows as done is in the weights.
-  Tenancy::Record record = tenancy_.record(*tenant);
+  Tenancy::Record record = tenancy_.record(tenant);
+  record.job.set_rewound(last.job.rewound());
   if (last.job.has_kept_pass()) record.job.set_kept_pass(last.job.kept_pass());
   record.job.set_kept_digest(last.job.kept_digest());
   std::optional<ServerShard::Pause> pause(std::in_place, shard);
@@ -181,6 +190,81 @@ v1::SaveReply Keeper::save(const std::shared_ptr<Tenant>& tenant, const v1::Save
   }));
   *reply.mutable_receipts() = message_of(saved_.receipts);
   return reply;
+}
+
+// Has the keeper's thread carry out an errand, unless what has been saved of the job shows it done.
+// No reference to the tenant is held meanwhile, so that the errand can free its table.
+void Keeper::run_errand(std::shared_ptr<Tenant> tenant, Errand errand,
+                        bool (*done)(const v1::JobRecord&)) {
+  const auto is_done = [=, this, job = tenant->job, attempt = tenant->attempt] {
+    return saved_.job.job() == job && saved_.job.attempt() == attempt && done(saved_.job);
+  };
+  std::unique_lock lock(mutex_);
+  errand_ = [=, this, errand = std::move(errand), meant = std::weak_ptr(tenant)] {
+    const std::scoped_lock writing(writing_);
+    if (const std::scoped_lock looking(mutex_); is_done()) return;
+    if (std::shared_ptr<Tenant> still = meant.lock(); still && still == tenancy_.tenant())
+      errand(std::move(still));
+  };
+  tenant.reset();
+  if (!request_and_wait(lock, is_done)) throw Busy("it is saving");
+}
+
+void Keeper::set_aside(std::shared_ptr<Tenant> tenant, int64_t keep_pass) {
+  if (tenant->shard.is_sealed()) throw InputError("the job has been set up.");
+  run_errand(
+      std::move(tenant),
+      [=, this](const std::shared_ptr<Tenant>& loaded) { keep_and_empty(*loaded, keep_pass); },
+      [](const v1::JobRecord& job) { return job.has_kept_pass(); });
+}
+
+// It commits nothing, so that a restart during set-up still forgets the job.
+void Keeper::keep_and_empty(Tenant& tenant, int64_t keep_pass) {
+  ServerShard& shard = tenant.shard;
+  ServerShard::State state = ServerShard::Pause(shard).state();
+  state.rest[Ledger::kSteps] = Tensor::of(machine_.allocator, std::array{shard.steps()});
+  {
+    const std::scoped_lock lock(mutex_);
+    saved_ = {};  // of an earlier job, whose best the writer is about to let go
+  }
+  writer_.start_afresh();
+  writer_.save_best({state.dense, state.rest, shard.table()});
+  v1::JobRecord job = tenancy_.record(tenant).job;
+  job.set_kept_pass(keep_pass);
+  job.set_kept_digest(shard.table().digest());
+  if (!tenancy_.exchange(tenant, tenant.emptied(machine_))) return;
+  const std::scoped_lock lock(mutex_);
+  saved_ = {.job = job};
+}
+
+void Keeper::rewind(std::shared_ptr<Tenant> tenant, int64_t kept_pass, int64_t close_pass) {
+  if (close_pass < kept_pass || close_pass > INT32_MAX)
+    throw InputError("there is no pass {}.", close_pass);
+  const Checkpoint last = last_saved();
+  const v1::JobRecord& job = last.job;
+  if (!last.is_of(*tenant) || !job.has_kept_pass() ||
+      (!job.rewound() && job.kept_pass() != kept_pass)) {
+    throw PeerError("it does not have the model of pass {}, the best.", kept_pass + 1);
+  }
+  run_errand(
+      std::move(tenant),
+      [=, this](std::shared_ptr<Tenant> old) { load_best(std::move(old), close_pass); },
+      [](const v1::JobRecord& saved) { return saved.rewound(); });
+}
+
+// The old table goes first, since there may not be room for both. Should the load then fail, only
+// a model that the job has given up is lost, and it can be tried again.
+void Keeper::load_best(std::shared_ptr<Tenant> tenant, int64_t close_pass) {
+  const ModelReader best = writer_.reopen_best();
+  const std::shared_ptr<Tenant> fresh = tenant->emptied(machine_);
+  fresh->shard.restore(best.dense(machine_.allocator), best.state(machine_.allocator));
+  fresh->shard.close_pass(close_pass);
+  if (!tenancy_.exchange(*tenant, fresh)) return;
+  tenant.reset();
+  best.load_table(fresh->shard.table(), machine_.allocator, machine_.pool);
+  Checkpoint last = last_saved();
+  last.job.set_rewound(true);
+  commit(*fresh, last, std::nullopt);
 }
 
 bool Keeper::has_saved_stage(uint64_t job, int64_t stage) {

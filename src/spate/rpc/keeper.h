@@ -22,6 +22,12 @@ class Keeper {
 
   // Waits a moment at most, so a long save takes several calls.
   v1::SaveReply save(const std::shared_ptr<Tenant>& tenant, const v1::SaveRequest& request);
+  // These two give the tenant's job another shard. They wait a moment, and then throw Busy.
+  //
+  // What has been loaded becomes the best, and the new shard is empty.
+  void set_aside(std::shared_ptr<Tenant> tenant, int64_t keep_pass);
+  // The new shard is the best, and takes no pushes up to `close_pass`. It is done once in a job.
+  void rewind(std::shared_ptr<Tenant> tenant, int64_t kept_pass, int64_t close_pass);
   // Whether a checkpoint holds that stage of the queue. If not, it asks for one and waits a moment.
   bool has_saved_stage(uint64_t job, int64_t stage);
   // Returns once all is saved.
@@ -56,7 +62,15 @@ class Keeper {
     uint64_t id() const;
   };
 
+  using Errand = std::function<void(std::shared_ptr<Tenant>)>;
+
   void recover();
+  void run_errand(std::shared_ptr<Tenant> tenant, Errand errand,
+                  bool (*done)(const v1::JobRecord&));
+  void keep_and_empty(Tenant& tenant, int64_t keep_pass);
+  void load_best(std::shared_ptr<Tenant> tenant, int64_t close_pass);
+  Checkpoint last_saved() const;
+  void commit(Tenant& tenant, const Checkpoint& last, std::optional<int64_t> keep_pass);
   bool has_much_to_lose() const;
   void run(const std::stop_token& stop);
   void save_changes(std::optional<int64_t> keep_pass);
@@ -77,6 +91,7 @@ class Keeper {
   Checkpoint saved_;
   bool wanted_ = false;
   std::optional<int64_t> keep_wanted_;
+  std::function<void()> errand_;
   int64_t failures_ = 0;
   std::string failure_;
 

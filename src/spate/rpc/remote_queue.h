@@ -4,17 +4,12 @@
 
 #include <atomic>
 #include <mutex>
-#include <string>
-#include <utility>
 #include <vector>
 
 #include "spate/downpour/lease.h"
 #include "spate/rpc/servers.h"
 
 namespace spate {
-
-// The things in which all workers of a job must agree, as names and values for a message. In UTF-8.
-using Terms = std::vector<std::pair<std::string, std::string>>;
 
 class RemoteQueue {
  public:

@@ -129,6 +129,16 @@ void RemoteStore::load_dense(const NamedTensors& weights, const NamedTensors& st
        [&](int /*table*/) { return saved_tensor(state, Optimizer::kSteps, DType::kInt64); });
 }
 
+void RemoteStore::set_aside(int64_t pass, int64_t attempt) {
+  rpc::Round round(&rpc::Stub::AsyncSetAside);
+  for (int server = 0; server < servers_.count(); ++server) {
+    v1::SetAsideRequest& request = round.add(server);
+    request.set_attempt(attempt);
+    request.set_keep_pass(pass);
+  }
+  servers_.calls().run(round);
+}
+
 Receipts RemoteStore::save() { return save_on(servers_.calls(), 0, servers_.count(), {}); }
 
 void RemoteStore::close_pass(int64_t pass) {
@@ -141,6 +151,16 @@ void RemoteStore::keep(int64_t pass) {
   v1::SaveRequest request;
   request.set_keep_pass(pass);
   save_on(servers_.calls(), 0, servers_.count(), request);
+}
+
+void RemoteStore::rewind(int64_t kept_pass, int64_t next_pass) {
+  rpc::Round round(&rpc::Stub::AsyncRewind);
+  for (int server = 0; server < servers_.count(); ++server) {
+    v1::RewindRequest& request = round.add(server);
+    request.set_kept_pass(kept_pass);
+    request.set_close_pass(next_pass - 1);
+  }
+  servers_.calls().run(round);
 }
 
 // Reads one slot of every server.

@@ -41,6 +41,8 @@ class RemoteStore {
   void load_table(const ModelReader& model, int64_t attempt, const std::stop_token& stop);
   // `state` has the optimiser's moments, or is empty.
   void load_dense(const NamedTensors& weights, const NamedTensors& state, int64_t attempt);
+  // What has been loaded becomes the best, as of that pass, and the servers are empty again.
+  void set_aside(int64_t pass, int64_t attempt);
 
   // Each returns once every server has a checkpoint of all that it held.
   // The first gives the receipts that all of those checkpoints have.
@@ -49,6 +51,9 @@ class RemoteStore {
   void close_pass(int64_t pass);
   // They also keep the model as their best.
   void keep(int64_t pass);
+  // First they go back to their best, which is of `kept_pass`, unless they have done so before.
+  // They drop the pushes of passes before `next_pass`.
+  void rewind(int64_t kept_pass, int64_t next_pass);
 
   // Takes checkpoints, the first server's first: so the others have all that its queue shows as
   // done, unless they have lost it. The ledger that it gives has been audited against them.

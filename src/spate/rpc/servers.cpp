@@ -63,6 +63,16 @@ ServerStatus Servers::inspect(int server) const {
   return status;
 }
 
+Terms Servers::open_terms() const {
+  rpc::Round round(&rpc::Stub::AsyncInspect);
+  round.add(0);
+  Terms terms;
+  if (calls_->try_once(round).front()) return terms;
+  for (const v1::Term& term : round.entries.front().reply.terms())
+    terms.emplace_back(term.name(), term.value());
+  return terms;
+}
+
 bool Servers::confirm(Sender& sender, Sender::Sequences since,
                       std::optional<int64_t> window) const {
   rpc::Round round(&rpc::Stub::AsyncConfirm);

@@ -11,6 +11,7 @@
 #include <optional>
 #include <stop_token>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "spate/base/units.h"
@@ -53,6 +54,9 @@ struct ServerStatus {
   std::optional<Standing> standing;  // on the first server of an asynchronous job
 };
 
+// The things in which all workers of a job must agree, as names and values for a message. In UTF-8.
+using Terms = std::vector<std::pair<std::string, std::string>>;
+
 // A number that no other job, worker or sender has. Never 0.
 uint64_t random_id();
 
@@ -62,7 +66,8 @@ struct Sender {
 
   const uint64_t id = random_id();
   Sequences sequences;
-  int64_t pass = 0;  // that the pushes are of
+  int64_t pass = 0;    // that the pushes are of
+  bool final = false;  // see Stamp
 };
 
 // Thread-safe.
@@ -80,6 +85,9 @@ class Servers {
   void set_job(uint64_t job);
 
   ServerStatus inspect(int server) const;
+  // Those of an asynchronous job whose model has yet to be written. It asks once, and gives none if
+  // there is no such job or no answer.
+  Terms open_terms() const;
 
   // Whether every server has all that the sender has pushed since then; a restart may have lost
   // some. Each that has takes a receipt for the `window`. No push may be on its way.

@@ -7,7 +7,9 @@ namespace {
 
 constexpr int kMostThreadsOfAWorker = 256;
 
-Stamp stamp_of(const v1::Stamp& stamp) { return {stamp.sender(), stamp.sequence(), stamp.pass()}; }
+Stamp stamp_of(const v1::Stamp& stamp) {
+  return {stamp.sender(), stamp.sequence(), stamp.pass(), stamp.final()};
+}
 
 Holder holder_of(const v1::Caller& caller, int thread) {
   if (caller.worker() == 0 || thread < 0 || thread >= kMostThreadsOfAWorker) {
@@ -58,6 +60,12 @@ std::shared_ptr<Tenant> Service::tenant_of(const v1::Caller& caller) {
   return tenant;
 }
 
+std::shared_ptr<Tenant> Service::tenant_of(const v1::Caller& caller, int64_t attempt) {
+  auto tenant = tenant_of(caller);
+  if (attempt == tenant->attempt) return tenant;
+  throw PeerError("another worker has set up the job, while this one was silent.");
+}
+
 v1::InspectReply Service::inspect(const v1::InspectRequest& /*request*/) {
   v1::InspectReply reply;
   if (const auto tenant = tenancy_.tenant()) {
@@ -70,6 +78,7 @@ v1::InspectReply Service::inspect(const v1::InspectRequest& /*request*/) {
     if (const auto steps = keeper_.saved_steps(*tenant)) reply.set_saved_steps(*steps);
   }
   if (const auto standing = tenancy_.standing()) *reply.mutable_standing() = message_of(*standing);
+  *reply.mutable_terms() = tenancy_.open_spec().terms();
   reply.set_memory_bytes(machine_.allocator.used(Place::host()));
   reply.set_max_memory_bytes(machine_.most_bytes);
   const Rates rates = roster_.rates(Clock::now());
@@ -93,10 +102,7 @@ v1::Done Service::create(const v1::CreateRequest& request) {
 }
 
 v1::Done Service::load(const v1::LoadRequest& request) {
-  const auto tenant = tenant_of(request.caller());
-  if (request.attempt() != tenant->attempt) {
-    throw PeerError("another worker has set up the job, while this one was silent.");
-  }
+  const auto tenant = tenant_of(request.caller(), request.attempt());
   const NamedTensors tensors = value_of(request.tensors(), machine_.allocator);
   if (request.has_step()) {
     tenant->shard.load_step(request.step());
@@ -188,6 +194,16 @@ v1::Done Service::release(const v1::Caller& request) {
 
 v1::SaveReply Service::save(const v1::SaveRequest& request) {
   return keeper_.save(tenant_of(request.caller()), request);
+}
+
+v1::Done Service::set_aside(const v1::SetAsideRequest& request) {
+  keeper_.set_aside(tenant_of(request.caller(), request.attempt()), request.keep_pass());
+  return {};
+}
+
+v1::Done Service::rewind(const v1::RewindRequest& request) {
+  keeper_.rewind(tenant_of(request.caller()), request.kept_pass(), request.close_pass());
+  return {};
 }
 
 v1::Listing Service::list(const v1::ListRequest& request) {

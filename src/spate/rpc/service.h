@@ -37,6 +37,8 @@ class Service final : public v1::Server::Service {
   SPATE_CALL(Confirm, confirm, ConfirmRequest, ConfirmReply);
   SPATE_CALL(Release, release, Caller, Done);
   SPATE_CALL(Save, save, SaveRequest, SaveReply);
+  SPATE_CALL(SetAside, set_aside, SetAsideRequest, Done);
+  SPATE_CALL(Rewind, rewind, RewindRequest, Done);
   SPATE_CALL(List, list, ListRequest, Listing);
   SPATE_CALL(Read, read, ReadRequest, ReadReply);
   SPATE_CALL(ReadTensor, read_tensor, ReadTensorRequest, Tensor);
@@ -49,6 +51,7 @@ class Service final : public v1::Server::Service {
 
   grpc::Status answer(const grpc::ServerContext& context, FunctionRef<void()> handle) const;
   std::shared_ptr<Tenant> tenant_of(const v1::Caller& caller);
+  std::shared_ptr<Tenant> tenant_of(const v1::Caller& caller, int64_t attempt);
   v1::QueueReply on_queue(const v1::Caller& caller, bool changes,
                           FunctionRef<void(Coordinator&, v1::QueueReply&)> use);
 

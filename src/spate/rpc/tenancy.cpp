@@ -129,6 +129,13 @@ void Tenancy::create(const v1::CreateRequest& request) {
   ++changes_;
 }
 
+bool Tenancy::exchange(const Tenant& old, std::shared_ptr<Tenant> fresh) {
+  const std::scoped_lock lock(mutex_);
+  if (tenant_.get() != &old) return false;
+  tenant_ = std::move(fresh);
+  return true;
+}
+
 void Tenancy::release(const v1::Caller& caller) {
   const std::scoped_lock lock(mutex_);
   if (!tenant_ || tenant_->job != caller.job() || released_) return;
@@ -165,6 +172,11 @@ void Tenancy::with_queue(uint64_t job, bool changes, FunctionRef<void(Queue&)> u
 std::optional<Standing> Tenancy::standing() const {
   const std::scoped_lock lock(mutex_);
   return queue_.transform([](const Queue& queue) { return queue.coordinator.ledger().standing; });
+}
+
+v1::JobSpec Tenancy::open_spec() const {
+  const std::scoped_lock lock(mutex_);
+  return queue_ && !released_ ? queue_->spec : v1::JobSpec();
 }
 
 int64_t Tenancy::changes() const {

@@ -33,6 +33,11 @@ struct Machine {
 struct Tenant {
   Tenant(Machine& machine, uint64_t job_id, int64_t attempt_number, v1::ShardSpec given);
 
+  // The same, with a shard that has nothing in it.
+  std::shared_ptr<Tenant> emptied(Machine& machine) const {
+    return std::make_shared<Tenant>(machine, job, attempt, spec);
+  }
+
   const uint64_t job;
   const int64_t attempt;
   const v1::ShardSpec spec;
@@ -67,6 +72,8 @@ class Tenancy {
   std::shared_ptr<Tenant> tenant(const v1::Caller& caller) const;
 
   void create(const v1::CreateRequest& request);
+  // Gives the same attempt at the job another shard. Returns false if `old` has gone meanwhile.
+  bool exchange(const Tenant& old, std::shared_ptr<Tenant> fresh);
   void release(const v1::Caller& caller);
 
   // Returns the job that the worker is now of, which may be new.
@@ -74,6 +81,8 @@ class Tenancy {
   // Runs `use` alone. `changes` says whether the ledger may then need saving.
   void with_queue(uint64_t job, bool changes, FunctionRef<void(Queue&)> use);
   std::optional<Standing> standing() const;
+  // That of the queue, until it is released.
+  v1::JobSpec open_spec() const;
 
   // Rises when the record changes.
   int64_t changes() const;

@@ -18,15 +18,16 @@ class Cluster(contextlib.ExitStack):
         self.addresses = []
         self.started = 0
 
-    def start(self, *arguments, **options):
+    def start(self, *arguments, ranks=None, **options):
         self.started += 1
         log = Path(f"process{self.started}.log")
+        launcher = ["mpirun", "-n", str(ranks)] if ranks else []
         with log.open("w") as errors:
             process = subprocess.Popen(
-                command(*arguments), stdout=subprocess.PIPE, stderr=errors, text=True, **options
+                [*launcher, *command(*arguments)], stdout=subprocess.PIPE, stderr=errors, text=True, **options
             )
         self.enter_context(process)
-        self.callback(process.kill)
+        self.callback(process.terminate if ranks else process.kill)  # mpirun passes that on
         process.log = log
         return process
 

@@ -76,6 +76,37 @@ def test_a_synchronous_run_resumes_on_other_servers_or_on_none(cluster, clicks):
     assert result(*job)["digest"] == train(clicks, *flags, out="unbroken")["digest"]
 
 
+@pytest.mark.parametrize(("back_to", "ranks"), [("start", None), ("checkpoint", 2)])
+def test_a_synchronous_run_goes_back_when_a_server_loses_updates(back_to, ranks, cluster, clicks):
+    flags = [*SMALL, "--epochs", 4, "--min-count", 2]
+    often = ["--checkpoint-every", 300] if back_to == "checkpoint" else []
+    served = cluster.add_servers(2, "--checkpoint-seconds", 1000)
+    job = ["train", clicks, "--label", "clicked", "--out", "model", "--json", *flags, *often]
+    process = cluster.start(*job, *served, ranks=ranks)
+    wait_until(lambda: cluster.inspect(1)["steps"] > 310, process)
+    cluster.servers[1].kill()
+    cluster.restart(1)
+    found = ending(process)
+    assert f"goes back to its {back_to}" in process.log.read_text()
+    assert found["windows_retrained"] > 0
+    unbroken = train(clicks, *flags, out="unbroken", ranks=ranks)
+    assert (found["digest"], found["rows"]) == (unbroken["digest"], unbroken["rows"])
+
+
+def test_a_run_from_a_pipe_publishes_nothing_when_a_server_loses_updates(cluster, clicks):
+    served = cluster.add_servers(1, "--checkpoint-seconds", 1000)
+    job = ["train", "-", "--label", "clicked", "--out", "model", *SMALL, "--shuffle", "none"]
+    process = cluster.start(*job, *served, stdin=subprocess.PIPE)
+    header, rows = clicks.read_text().split("\n", 1)
+    process.stdin.write(header + "\n")
+    while cluster.inspect()["steps"] == 0:
+        process.stdin.write(rows)
+    cluster.servers[0].kill()
+    cluster.restart(0)
+    assert "lost some of this run's updates" in ending(process, status=1)
+    assert not Path("model").exists()
+
+
 @pytest.mark.sanitized
 def test_bad_requests_are_refused_and_it_goes_on_serving(cluster, clicks):
     served = cluster.add_servers(1)

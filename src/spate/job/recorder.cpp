@@ -173,6 +173,11 @@ void Recorder::recall(const ModelReader& checkpoint) {
   journal_ = Journal::restore(state["journal"], s_.plan->description.schema.targets);
 }
 
+void Recorder::forget() {
+  const std::scoped_lock lock(mutex_);
+  journal_ = {};
+}
+
 void Recorder::finish(const TrainResult& result, bool commits,
                       FunctionRef<void(const std::optional<Probed>&)> commit) {
   const std::scoped_lock lock(mutex_);

@@ -42,6 +42,8 @@ class Recorder {
   // A checkpoint's run state with the journal so far, and the way back.
   nlohmann::json with_journal(nlohmann::json run_state) const;
   void recall(const ModelReader& checkpoint);
+  // The run goes back to its start.
+  void forget();
 
   // Measures the columns' importance, has `commit` put the model in --out, and then writes the two
   // files; failing at those is only a notice. Unless this process `commits`, another worker has,

@@ -94,9 +94,16 @@ class ServedTable final : public TableHome {
     if (!std::exchange(begun_, true)) on_first_rank([&] { store_.save(); });
   }
 
+  void verify() override {
+    if (ranks_.sum(int64_t{servers_->confirm(sender_) ? 0 : 1}) == 0) return;
+    throw LostUpdates("a server has restarted, and lost some of this run's updates");
+  }
+
+  // Saves are verified afterwards, since a server might restart just before one.
   TableToSave checkpoint() override {
     CopiedTable table;
     on_first_rank([&] { table = store_.fetch_checkpoint().table; });
+    verify();
     return table;
   }
 
@@ -108,6 +115,7 @@ class ServedTable final : public TableHome {
       if (!fetched) throw PeerError("a server has lost the model that it was asked to keep.");
       kept = *std::move(fetched);
     });
+    verify();
     return {kept.table, kept.table.saved.usage, kept.table_digest};
   }
 
@@ -123,6 +131,7 @@ class ServedTable final : public TableHome {
     on_first_rank([&] {
       store_.create(options_, setup_.plan->optimizer, {kAttempt, setup_.options.replace, owner});
     });
+    sender_.sequences.clear();
     begun_ = false;
   }
 

@@ -12,6 +12,11 @@
 
 namespace spate {
 
+// A server has gone back to its own checkpoint, so the table lacks some of the run's updates.
+class LostUpdates : public PeerError {
+  using PeerError::PeerError;
+};
+
 class TableHome {
  public:
   struct Best {
@@ -29,7 +34,10 @@ class TableHome {
   virtual void load(const ModelReader& saved, const std::stop_token& stop) = 0;
   virtual void begin_pass(int64_t pass) = 0;
 
-  // What to save now, between steps.
+  // Between steps. It throws LostUpdates, on every rank, unless the table has had every push.
+  virtual void verify() {}
+
+  // What to save now, between steps. These verify it.
   virtual TableToSave checkpoint() = 0;
   virtual Best best(int64_t pass) = 0;
 

@@ -30,20 +30,48 @@ void check_mode(const Settings& settings, const Setup& setup) {
   }
 }
 
+// Throws unless it is worth going back after a server has lost updates, for that many times.
+void check_going_back(const Setup& setup, const LostUpdates& lost, int times) {
+  constexpr int kMostTimes = 10;
+  throw_if_stopped(setup.observer.stop_token());
+  if (!setup.data.can_reread() || (setup.valid && !setup.valid->can_reread())) {
+    throw PeerError("{}, and a pipe cannot be read again. Run it again with --resume.",
+                    lost.what());
+  }
+  if (times > kMostTimes) {
+    throw PeerError(
+        "{}, as has happened {} times before. Find out why, and run it again with --resume.",
+        lost.what(), kMostTimes);
+  }
+}
+
 Outcome train_in_step(Setup& setup) {
   ModelWriter folder(setup.options.out, setup.runtime.pool(), setup.ranks);
   if (setup.base) folder.inherit_privacy(setup.base->reader);
-  const std::optional<ModelReader> checkpoint =
-      setup.options.resume ? folder.resume() : std::nullopt;
+  std::optional<ModelReader> checkpoint = setup.options.resume ? folder.resume() : std::nullopt;
   if (const auto outcome = prepare_run(setup, checkpoint)) return *outcome;
 
-  Training training(setup, folder);
-  if (checkpoint) {
-    training.resume(*checkpoint);
-  } else if (setup.base) {
-    training.follow(setup.base->reader);
+  std::optional<Training::Setback> setback;
+  for (int times = 1;; ++times) {
+    Training training(setup, folder);
+    if (checkpoint) {
+      training.resume(*checkpoint);
+    } else if (setup.base) {
+      training.follow(setup.base->reader);
+    }
+    if (setback) training.make_up_for(*setback);
+    try {
+      return training.run();
+    } catch (const LostUpdates& lost) {
+      check_going_back(setup, lost, times);
+      setback = training.setback();
+      setup.observer.notice(fmt::format("{}, so it goes back to its {}", lost.what(),
+                                        setback->has_checkpoint ? "checkpoint" : "start"));
+    }
+    folder.start_afresh();
+    if (setback->has_checkpoint) checkpoint = folder.resume();
+    checkpoint ? setup.recorder.recall(*checkpoint) : setup.recorder.forget();
   }
-  return training.run();
 }
 
 Outcome train_as_worker(Setup& setup) {

@@ -6,6 +6,12 @@
 #include "spate/job/replay.h"
 
 namespace spate {
+namespace {
+
+// Often enough that little work is wasted, and seldom enough to cost none.
+constexpr int64_t kStepsBetweenVerifying = 128;
+
+}  // namespace
 
 Training::Training(Setup& setup, ModelWriter& folder)
     : s_(setup),
@@ -28,6 +34,7 @@ void Training::load(const ModelReader& saved, const std::stop_token& stop) {
 }
 
 void Training::resume(const ModelReader& checkpoint) {
+  has_checkpoint_ = true;
   load(checkpoint, stop());
   trainer_.resume(checkpoint.state(s_.runtime.allocator(), s_.ranks.rank()));
   record_.result = earlier_ = Description::of(checkpoint, s_.options.out).result;
@@ -42,6 +49,16 @@ void Training::resume(const ModelReader& checkpoint) {
 void Training::follow(const ModelReader& base) {
   load(base, stop());
   trainer_.follow(base.state(s_.runtime.allocator(), s_.ranks.rank()));
+}
+
+Training::Setback Training::setback() const {
+  const int64_t unsaved = std::ranges::max(s_.ranks.gather(unsaved_windows_));
+  return {has_checkpoint_, record_.result.windows_retrained + unsaved, earlier_.seconds};
+}
+
+void Training::make_up_for(const Setback& setback) {
+  record_.result.windows_retrained = setback.windows_retrained;
+  earlier_.seconds = setback.earlier_seconds;  // this process's are counted from its start
 }
 
 TrainResult Training::run() {
@@ -103,10 +120,18 @@ void Training::after_step(const Step& step, const Progress& progress) {
   piped_ = ReplayedReader::hash_through(step.batch);
   s_.recorder.stepped(progress);
   s_.observer.step_done(progress, step.scope);
+  const Position& next = step.batch.next;  // none, for a batch that only keeps in step
+  const Position window = {next.pass, next.batches > 0 ? next.window : next.window - 1};
+  if (window.window >= 0 && window > window_) {
+    window_ = window;
+    ++unsaved_windows_;
+  }
+  if (++steps_ % kStepsBetweenVerifying == 0) table_->verify();
 }
 
 // A stop request does not cut a save short: the work would be lost.
 void Training::after_pass(const PassResult& pass) {
+  table_->verify();
   table_->begin_pass(trainer_.passes());
   take_stock();
   report_pass(pass, record_.schema, s_.observer);
@@ -139,6 +164,9 @@ void Training::checkpoint() {
       {engine_.network.weights().save(), trainer_.save(), table_->checkpoint()}, record_.json(),
       state);
   s_.ranks.barrier();  // no rank may end the job before the first has committed
+  has_checkpoint_ = true;
+  unsaved_windows_ = 0;
+  window_.reset();
   s_.recorder.saved();
 }
 

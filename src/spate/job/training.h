@@ -20,7 +20,18 @@ class Training {
   void resume(const ModelReader& checkpoint);
   void follow(const ModelReader& base);
 
+  // If a server loses updates it throws LostUpdates, and the run has to be begun anew.
   TrainResult run();
+
+  // What outlives a run that has lost updates.
+  struct Setback {
+    bool has_checkpoint = false;    // the folder's is of this run
+    int64_t windows_retrained = 0;  // including those that it has to train now
+    double earlier_seconds = 0;
+  };
+  Setback setback() const;
+  // Before run(), and after resume() or follow().
+  void make_up_for(const Setback& setback);
 
  private:
   std::stop_token stop() const { return s_.observer.stop_token(); }
@@ -50,6 +61,11 @@ class Training {
 
   TrainResult earlier_;  // as of the checkpoint that this run resumed from
   uint64_t piped_ = 0;
+
+  bool has_checkpoint_ = false;
+  int64_t unsaved_windows_ = 0;     // begun since that checkpoint
+  std::optional<Position> window_;  // the start of the last of them
+  int64_t steps_ = 0;
 };
 
 }  // namespace spate

@@ -37,7 +37,7 @@ class ReadBeforehand final : public Reader {
 double rows_per_second(const Settings& settings) {
   Observer silent;
   Setup setup(settings, silent, alone());
-  setup.make_plan();
+  setup.make_plan({.schema = setup.data.infer_schema()});
   const Plan& plan = *setup.plan;
   const Schema& schema = plan.description.schema;
   Runtime& runtime = setup.runtime;

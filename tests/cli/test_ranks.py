@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import json
 import os
+import random
 import signal
 import subprocess
 from pathlib import Path
@@ -35,6 +36,11 @@ def running(ranks, data, *flags):
             yield job, [int(Path(f"id{rank}").read_text()) for rank in range(ranks)]
         finally:
             job.terminate()
+
+
+def rows_at_the_checkpoint():
+    manifest = json.loads(Path("model/model.json").read_text())
+    return manifest["checkpoint"]["description"]["result"]["rows"]
 
 
 def assert_alike(found, expected):
@@ -103,6 +109,20 @@ def test_a_compressed_run_that_loses_ranks_resumes_to_the_same_digest(clicks):
         assert job.returncode != 0
     resumed = train(clicks, *flags, "--resume", ranks=2)
     assert resumed["digest"] == train(clicks, *flags, out="unbroken", ranks=2)["digest"]
+
+
+def test_a_run_that_stops_by_itself_is_killed_anywhere_and_ends_as_an_unbroken_one(clicks):
+    flags = ["--hidden", 8, "--dim", 4, "--batch-size", 32]  # a pass then has more steps than the patience
+    unbroken = train(clicks, *flags, out="unbroken", ranks=2)
+    chance = random.Random(0)
+    for rows in sorted(chance.sample(range(unbroken["rows"] - 5000), 6)):
+        with running(2, clicks, *flags) as (job, ids):
+            wait_until(lambda rows=rows: rows_at_the_checkpoint() >= rows, job)
+            os.kill(chance.choice(ids), chance.choice([signal.SIGKILL, signal.SIGTERM]))
+            job.communicate(timeout=60)
+    resumed = train(clicks, *flags, "--resume", ranks=2)
+    for key in ("digest", "rows", "auc", "kept_pass"):
+        assert resumed[key] == unbroken[key]
 
 
 @pytest.mark.sanitized

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "spate/io/input/redact.h"
 #include "spate/io/model/own_file.h"
 #include "spate/job/setup.h"
 #include "spate/job/summary.h"
@@ -222,7 +223,9 @@ void Recorder::write_files(std::optional<Probed> probed) {
                                   .input_wait_share = model.training.input_wait_share,
                                   .memory = memory_of(model)};
   replace_or_remove(metrics_file(out), as_json_lines(model, journal_, facts.probed), s_.observer);
-  replace_or_remove(report_file(out), report::training_page(facts, notes_.said), s_.observer);
+  std::vector<std::string> notes = notes_.said;
+  for (std::string& note : notes) note = redact_values(note, model.schema.names());
+  replace_or_remove(report_file(out), report::training_page(facts, notes), s_.observer);
 }
 
 }  // namespace spate

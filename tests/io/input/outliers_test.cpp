@@ -77,7 +77,7 @@ class Outliers : public Files {
   }
 };
 
-TEST_F(Outliers, AreClampedInTrainingAlone) {
+TEST_F(Outliers, AreClampedInTrainingButNotInEvaluation) {
   std::vector<double> values = lognormal(5000, 0.5);
   values[5] = 99'999;
   Dataset data = open_amounts(values);
@@ -94,6 +94,26 @@ TEST_F(Outliers, AreClampedInTrainingAlone) {
   EXPECT_THAT(largest(*data.training_rows(schema, {}), schema), Pair(Lt(100), Lt(100)));
   EXPECT_THAT(notices, testing::Contains(says("\"y\"", "clamped")));
   EXPECT_THAT(notices, testing::Contains(says("weights", "clamped")));
+}
+
+TEST_F(Outliers, AreClampedInHeldOutRows) {
+  std::vector<double> values = lognormal(20'000, 0.5);
+  for (size_t i = 0; i < values.size(); i += 200) values[i] = 99'999;
+  Dataset data = open_amounts(values);
+  const Schema schema = data.infer_schema();
+  using testing::Gt, testing::Lt, testing::Pair;
+  EXPECT_THAT(largest(*data.held_out_rows(schema, {.format = 1}), schema),
+              Pair(Gt(99'000), 99'999));
+  EXPECT_THAT(largest(*data.held_out_rows(schema, {}), schema), Pair(Lt(100), Lt(100)));
+}
+
+TEST_F(Outliers, AreClampedAmongRarePurchases) {
+  std::vector<double> values = lognormal(20, 0.5);
+  values.push_back(1e9);
+  values.resize(5000);
+  Dataset data = open_amounts(values);
+  const Schema schema = data.infer_schema();
+  EXPECT_LT(largest(*data.training_rows(schema, {}), schema).first, 100);
 }
 
 TEST_F(Outliers, AHeavyTailIsNotClamped) {

@@ -24,6 +24,7 @@
 #include "spate/io/input/read/wanted.h"
 #include "spate/io/input/read/window_reader.h"
 #include "spate/io/input/read/window_size.h"
+#include "spate/io/input/redact.h"
 
 namespace spate {
 namespace {
@@ -119,12 +120,12 @@ struct Dataset::State {
   }
 
   // Null if there is nothing to clamp.
-  std::shared_ptr<const Clamps> clamps(const Schema& schema, const TrainingOrder& order) {
+  std::shared_ptr<const Clamps> clamps(const Schema& schema, int format, double weight_unit) {
     const bool weighted =
         !plain.options.weight.empty() || schema.find(SchemaColumn::Kind::kWeight) != nullptr;
-    if (order.format == 1 || (!weighted && schema.target_names(true).empty())) return nullptr;
+    if (format == 1 || (!weighted && schema.target_names(true).empty())) return nullptr;
     Encoder coder = encoder(without_features(schema));
-    coder.divide_weights_by(order.weight_unit);
+    coder.divide_weights_by(weight_unit);
     std::vector<input::Block> sample;
     for (const Chunk& chunk : labelled_sample(schema))
       sample.push_back(coder.encode(*chunk.parse()));
@@ -184,7 +185,7 @@ struct Dataset::State {
     ensure(split != nullptr, "this input has no rows to hold out");
     const std::shared_ptr<const RowSet> rows(split, &(*split.*side));
     Encoder coder = encoder(schema);
-    Route route{.batch_size = order.batch_size};
+    Route route{.batch_size = order.batch_size, .clamps = clamps(schema, order.format, 1)};
     route.chunks =
         own_stretch(corpus.catalog(&schema), wanted(coder), ordered_window(coder, order.batch_size),
                     ranks, [&](int64_t chunk) { return rows->count(chunk) > 0; });
@@ -342,7 +343,7 @@ std::unique_ptr<Reader> Dataset::training_rows(const Schema& schema, const Train
   encoder.divide_weights_by(order.weight_unit);
   Route route{.purpose = Purpose::kTrain,
               .batch_size = order.batch_size,
-              .clamps = s.clamps(schema, order),
+              .clamps = s.clamps(schema, order.format, order.weight_unit),
               .inspect = notice_changed_columns(schema, s.plain)};
   if (order.shuffle) route.shuffle_seed = order.seed;
   const int64_t window_rows = s.training_window(schema, encoder, order);
@@ -455,7 +456,9 @@ nlohmann::json Dataset::share_findings() {
     s.bad_rows.merge(theirs[0]);
     for (const json& notice : theirs[1]) s.notices.say(notice.get<std::string>());
   });
-  return s.bad_rows.save();
+  json shared = s.bad_rows.save();
+  for (json& example : shared.at("examples")) example = redact_values(example.get<std::string>());
+  return shared;
 }
 
 void Dataset::recall_bad_rows(const nlohmann::json& shared) { state_->bad_rows.merge(shared); }

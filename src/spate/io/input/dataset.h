@@ -134,7 +134,8 @@ class Dataset {
   std::optional<int64_t> rows() const;
   // Skipped so far, each counted once however often it is read. Thread-safe.
   int64_t bad_rows() const;
-  // Takes in the bad rows and the notices of the other ranks. Returns all for recall_bad_rows().
+  // Takes in the bad rows and the notices of the other ranks. Returns all for recall_bad_rows(),
+  // with no value of a cell, so that a checkpoint may hold it.
   nlohmann::json share_findings();
   void recall_bad_rows(const nlohmann::json& shared);
 

@@ -43,10 +43,13 @@ Clamps::Clamps(std::span<const Block> sample, std::span<const Target> targets, N
     if (!targets[i].is_amount) continue;
     const std::vector<double> amounts = values_in(sample, &Block::labels, i, targets.size());
     const auto [low, median, high] = find_inliers(amounts);
-    // A few purchases among zeros do not show how large one may be.
-    constexpr int64_t kFewestUnusual = 30;
-    if (std::ssize(amounts) - std::ranges::count(amounts, median) < kFewestUnusual) continue;
-    const double reach = kClampMargin * std::max(high - median, median - low);
+    if (low == high) continue;
+    // A few purchases among zeros say little of how large one may be, so they get a wider margin.
+    constexpr double kEnoughUnusual = 30;
+    const auto unusual =
+        static_cast<double>(std::ssize(amounts) - std::ranges::count(amounts, median));
+    const double reach = kClampMargin * std::max(1.0, kEnoughUnusual / unusual) *
+                         std::max(high - median, median - low);
     limits.low = static_cast<float>(median - reach);
     limits.high = static_cast<float>(median + reach);
   }

@@ -1,5 +1,6 @@
-// Clamps the amounts and weights of training rows. One wild value would swamp the gradients of its
-// batch, and the optimisers' accumulators long after it.
+// Clamps the amounts and weights of a run's input. One wild value would swamp the gradients of its
+// batch, and the optimisers' accumulators long after it. Held out, it would choose the pass to
+// keep.
 
 #pragma once
 
@@ -17,7 +18,7 @@ namespace spate::input {
 // mean. Thread-safe.
 class Clamps {
  public:
-  // The sample is encoded as the training rows will be.
+  // The sample is encoded as the rows will be.
   Clamps(std::span<const Block> sample, std::span<const Target> targets, Notify notify);
 
   void apply(Block& block) const;

@@ -5,6 +5,21 @@
 namespace spate::input {
 namespace {
 
+// A scale is stored in the model, so it must not copy a value that could be a phone or an account
+// number, even from a column that is read as numbers.
+bool could_identify(double value) { return std::abs(value) >= 1e5 && value == std::trunc(value); }
+
+// The whole number in [low, high) that ends in the most zeros.
+double roundest_between(double low, double high) {
+  const double size = std::min(std::max(std::abs(low), std::abs(high)), 1e308);
+  for (auto zeros = static_cast<int>(std::log10(size)); zeros >= 0; --zeros) {
+    const double step = std::pow(10.0, zeros);
+    const double round = std::ceil(low / step) * step;
+    if (round >= low && round < high) return round;
+  }
+  return low;
+}
+
 // Near the small end of the sizes, so that a long tail is compressed whatever it is measured in.
 double fit_unit(const std::vector<double>& values) {
   std::vector<double> sizes;
@@ -14,7 +29,15 @@ double fit_unit(const std::vector<double>& values) {
   if (sizes.empty()) return 1;
   const auto small = sizes.begin() + std::ssize(sizes) / 20;
   std::ranges::nth_element(sizes, small);
-  return *small;
+  return could_identify(*small) ? roundest_between(0.9 * *small, *small) : *small;
+}
+
+// An edge that parts the values within `slack` places of where sorted[place] does.
+double round_edge(const std::vector<double>& sorted, size_t place, size_t slack) {
+  const double last = sorted[std::min(place + slack, sorted.size() - 1)];
+  const auto next = std::ranges::upper_bound(sorted, last);
+  return roundest_between(sorted[place - std::min(place, slack)],
+                          next == sorted.end() ? last + std::abs(last) + 1 : *next);
 }
 
 std::vector<double> fit_edges(const std::vector<double>& sorted) {
@@ -22,7 +45,10 @@ std::vector<double> fit_edges(const std::vector<double>& sorted) {
   const size_t buckets = std::clamp<size_t>(sorted.size() / kRowsPerBucket, 4, 32);
   std::vector<double> edges;
   for (size_t i = 1; i < buckets; ++i) {
-    const double edge = sorted[(sorted.size() - 1) * i / buckets];
+    const size_t place = (sorted.size() - 1) * i / buckets;
+    const double edge = could_identify(sorted[place])
+                            ? round_edge(sorted, place, sorted.size() / buckets / 8)
+                            : sorted[place];
     if (edges.empty() || edge > edges.back()) edges.push_back(edge);
   }
   return edges;

@@ -11,6 +11,7 @@
 #include "spate/io/input/infer/label_values.h"
 #include "spate/io/input/infer/leaks.h"
 #include "spate/io/input/infer/moments.h"
+#include "spate/io/input/infer/outcomes.h"
 #include "spate/io/input/limits.h"
 
 namespace spate::input {
@@ -146,6 +147,18 @@ std::string shown_decimal(Sample sample) {
   return shown(DecimalMark::kPoint) ? "point" : "comma";
 }
 
+std::vector<std::vector<bool>> outcomes_by_target(Sample sample, const Schema& schema,
+                                                  const InputOptions& options) {
+  const Labels labels(schema, options);
+  std::vector<std::vector<bool>> all;
+  for (const Target& target : schema.targets) {
+    std::vector<bool>& rows = all.emplace_back();
+    for (const std::vector<bool>& chunk : outcomes_of(sample, target, labels, schema.decimal))
+      rows.insert(rows.end(), chunk.begin(), chunk.end());
+  }
+  return all;
+}
+
 // Makes the named column a target or the weight, in place of `holder`. A new name stands for the
 // column that was.
 void move_role(Schema& schema, Kind role, std::vector<SchemaColumn>::iterator holder,
@@ -209,10 +222,11 @@ Schema infer_schema(const Inference& inference, TaskPool& pool) {
     notify(error.what());
   }
 
+  const std::vector<std::vector<bool>> outcomes = outcomes_by_target(sample, schema, options);
   std::vector<Finding> findings(priors.size());
   parallel_for_in_order(pool, std::ssize(priors), [&](int64_t i) {
     findings[i] = priors[i].column.is_feature()
-                      ? profile_column(inference.sample, priors[i], schema.decimal)
+                      ? profile_column(inference.sample, priors[i], schema.decimal, outcomes)
                       : Finding{priors[i].column};
   });
   schema.date_order = options.date_order.empty() ? choose_date_order(findings, header.file_name())

@@ -9,6 +9,7 @@
 #include "spate/io/input/encode/keys.h"
 #include "spate/io/input/encode/lists.h"
 #include "spate/io/input/encode/scale.h"
+#include "spate/io/input/infer/column_names.h"
 #include "spate/io/input/text/times.h"
 
 namespace spate::input {
@@ -21,8 +22,10 @@ bool nearly_all(int64_t some, int64_t all) { return some > 0 && 10 * some >= 9 *
 
 class Profile {
  public:
-  Profile(Sample sample, const Prior& prior, std::string_view usual_decimal)
+  Profile(Sample sample, const Prior& prior, std::string_view usual_decimal,
+          TargetOutcomes outcomes)
       : prior_(prior),
+        outcomes_(outcomes),
         only_ids_(prior.asked == Prior::Asked::kCategorical ||
                   (prior.hint == Hint::kId && prior.asked == Prior::Asked::kNothing)) {
     Cells cells;
@@ -32,7 +35,7 @@ class Profile {
       records->read_named(prior.column.name, "that the first file has", cells);
       split_lists(prior.column, decimal, cells, faults);
       weighted_ = weighted_ || !cells.weights.empty();
-      for (int64_t row = 0; row < records->rows; ++row) {
+      for (int64_t row = 0; row < records->rows; ++row, ++sample_row_) {
         if (!faults.has(row)) add_row(cells.of(row), decimal);
       }
     }
@@ -51,9 +54,9 @@ class Profile {
     column.per_row = (is_id || column.kind == Kind::kInteger) && std::ssize(keys_) >= 100 &&
                      share(column.distinct, std::ssize(keys_)) >= 0.99;
     if (is_id) advise(finding.notices);
-    if (column.kind == Kind::kInteger && !first_grouped_.empty()) {
+    if (!first_grouped_.empty() && (column.kind == Kind::kInteger || (is_id && is_named_id()))) {
       finding.notices.push_back(
-          fmt::format("column {} has values such as {}, each read as one number. If they are "
+          fmt::format("column {} has values such as {}, each read as one value. If they are "
                       "lists, pass --list "
                       "COL:SEP",
                       quote(column.name), quote(first_grouped_)));
@@ -112,6 +115,7 @@ class Profile {
       first_grouped_ = text;
     if (place >= numbers_at_.size()) numbers_at_.resize(place + 1);
     numbers_at_[place].push_back(number.value);
+    if (place == 0) rows_of_numbers_.push_back(sample_row_);
   }
 
   void add_text(std::string_view text) {
@@ -147,7 +151,16 @@ class Profile {
     if (!nearly_all(numbers_, values)) return Kind::kId;
     if (fractions_ > 0) return Kind::kNumber;
     if (texts_ > 0 || codes_ > 0 || !prior_.column.separator.empty()) return Kind::kId;
-    return prior_.hint == Hint::kIntegersAreIds && pointed_ == 0 ? Kind::kId : Kind::kInteger;
+    return integers_are_ids() ? Kind::kId : Kind::kInteger;
+  }
+
+  bool is_named_id() const { return name_says_ == NameSays::kId; }
+
+  bool integers_are_ids() const {
+    if (prior_.hint == Hint::kIntegersAreIds && pointed_ == 0) return true;
+    if (name_says_ != NameSays::kNothing) return is_named_id();
+    return first_grouped_.empty() &&
+           are_integer_ids(numbers_at_.front(), rows_of_numbers_, outcomes_);
   }
 
   void advise(std::vector<std::string>& notices) const {
@@ -163,7 +176,7 @@ class Profile {
           "column {} looks like lists, but each value is read as one ID. To split it, pass --list "
           "COL:SEP",
           name));
-    } else if (texts_ > 0 && numbers_ > texts_ && codes_ == 0) {
+    } else if (texts_ > 0 && numbers_ > texts_ && codes_ == 0 && !is_named_id()) {
       notices.push_back(fmt::format(
           "column {} is mostly numbers, but has values such as {}, so it is read as IDs. To read "
           "it as numbers, name it in --numeric",
@@ -177,9 +190,13 @@ class Profile {
   }
 
   const Prior& prior_;
+  const TargetOutcomes outcomes_;
   const bool only_ids_;
   const bool names_time_ = prior_.is_time || fold(prior_.column.name).contains("time");
+  const NameSays name_says_ =
+      prior_.is_time ? NameSays::kQuantity : read_column_name(prior_.column.name);
 
+  int32_t sample_row_ = 0;  // counting bad rows too
   int64_t rows_ = 0;
   int64_t filled_rows_ = 0;
   int64_t items_ = 0;
@@ -201,6 +218,7 @@ class Profile {
   int64_t zero_times_ = 0;
   std::string first_grouped_;                    // such as 101 205 330, which may be three IDs
   std::vector<std::vector<double>> numbers_at_;  // by place in the list
+  std::vector<int32_t> rows_of_numbers_;         // of those at the first place
 
   // Of the texts.
   std::string first_text_;
@@ -214,8 +232,9 @@ class Profile {
 
 }  // namespace
 
-Finding profile_column(Sample sample, const Prior& prior, std::string_view decimal) {
-  return Profile(sample, prior, decimal).conclude();
+Finding profile_column(Sample sample, const Prior& prior, std::string_view decimal,
+                       TargetOutcomes outcomes) {
+  return Profile(sample, prior, decimal, outcomes).conclude();
 }
 
 }  // namespace spate::input

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "spate/io/input/infer/integer_ids.h"
 #include "spate/io/input/records.h"
 #include "spate/io/input/schema.h"
 
@@ -33,6 +34,7 @@ struct Finding {
 };
 
 // `decimal` is the schema's mark.
-Finding profile_column(Sample sample, const Prior& prior, std::string_view decimal);
+Finding profile_column(Sample sample, const Prior& prior, std::string_view decimal,
+                       TargetOutcomes outcomes);
 
 }  // namespace spate::input

@@ -24,7 +24,11 @@ class Cluster(contextlib.ExitStack):
         launcher = ["mpirun", "-n", str(ranks)] if ranks else []
         with log.open("w") as errors:
             process = subprocess.Popen(
-                [*launcher, *command(*arguments)], stdout=subprocess.PIPE, stderr=errors, text=True, **options
+                [*launcher, *command(*arguments)],
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                text=True,
+                **options,
             )
         self.enter_context(process)
         self.callback(process.terminate if ranks else process.kill)  # mpirun passes that on

@@ -240,7 +240,9 @@ def test_it_goes_back_to_the_best_pass_and_then_learns_the_held_out_rows(fault, 
     assert (found["kept_pass"], found["validation_time"]) == (1, "at")
     assert found["passes"] > 1
     assert cluster.inspect(-1)["steps"] == pytest.approx(len(rows) / 64, abs=15)
-    every_row = train(data, *SMALL, "--min-count", 2, "--ignore", "at", "--valid", "none", out="all")
+    every_row = train(
+        data, *SMALL, "--min-count", 2, "--ignore", "at", "--valid", "none", out="all"
+    )
     assert found["table_rows"] >= every_row["table_rows"]
     assert found["digest"] == result("inspect", "model")["training"]["digest"]
 
@@ -265,6 +267,31 @@ def test_a_job_does_not_publish_over_a_model_that_came_after_it_began(
     forced = ending(worker("--force", **late))
     assert forced["worker_rows"] == 0
     assert result("inspect", "model")["training"]["digest"] == forced["digest"]
+
+
+def test_a_job_that_was_published_but_not_released_does_not_hold_up_the_next(
+    cluster, worker, clicks
+):
+    first = worker()
+    cluster.wait_for_steps(100, first)
+    busy = os.open("model", os.O_RDONLY)
+    fcntl.flock(busy, fcntl.LOCK_EX)
+    wait_until(lambda: "waiting for another worker" in first.log.read_text(), first)
+    cluster.servers[0].send_signal(signal.SIGTERM)  # so that its folder has the finished job
+    cluster.servers[0].wait()
+    shutil.copytree("shard0", "unreleased")
+    cluster.restart(0)
+    os.close(busy)
+    ending(first)
+
+    cluster.servers[0].kill()
+    cluster.servers[0].wait()
+    shutil.rmtree("shard0")
+    shutil.move("unreleased", "shard0")
+    cluster.restart(0)
+    night = [clicks, *ASYNC, "--servers", ",".join(cluster.addresses), "--init-from", "model"]
+    assert "has not finished" in refusal("train", *night, "--out", "elsewhere")
+    assert result("train", *night, "--out", "model")["rows"] == len(read_rows(clicks))
 
 
 def test_an_embedded_job_that_is_killed_resumes_from_its_checkpoint(cluster, long_job):

@@ -1,5 +1,8 @@
 """The figure that a run prints is the one that its model goes on to get."""
 
+from pathlib import Path
+
+import numpy as np
 import pandas as pd
 import pytest
 from planted import NIGHT, auc_on, clicks_of, news_of, saved, with_times
@@ -78,6 +81,17 @@ def test_every_row_is_learnt_and_counted_once(mode):
     assert fields["user"] == 1500
 
 
+@pytest.mark.parametrize("mode", MODES)
+def test_clicks_that_have_yet_to_arrive_do_not_drag_the_scores_down(mode):
+    rows = with_times(clicks_of(50_000, 1))
+    arrived = np.random.default_rng(0).random(len(rows)) < np.where(rows.index < 45_000, 1, 0.1)
+    flags, ranks = MODES[mode]
+    lagging = saved(rows.assign(clicked=rows.clicked * arrived))
+    assert "arrive late" in run("train", lagging, "--out", "model", *flags, ranks=ranks).stderr
+    later = result("eval", "model", saved(with_times(clicks_of(20_000, 2))))
+    assert later["calibration"] == pytest.approx(1, abs=0.25)
+
+
 def test_a_time_costs_rows_of_the_same_period_nothing():
     rows = with_times(clicks_of(50_000, 1)).sample(frac=1, random_state=0)
     trained(rows[:35_000])
@@ -89,3 +103,26 @@ def test_duplicate_rows_do_not_flatter():
     rows = clicks_of(25_000, 1)
     printed = trained(pd.concat([rows, rows]))["auc"]
     assert printed == pytest.approx(auc_on(clicks_of(20_000, 2)), abs=0.03)
+
+
+def test_nor_do_those_of_a_night():
+    trained(clicks_of(5000, 0, users=20_000))
+    rows = clicks_of(15_000, 1, users=20_000)
+    printed = result("train", saved(pd.concat([rows] * 3)), *NIGHT)
+    assert (printed["validation"], printed["rows"]) == ("held_out", 45_000)
+    assert printed["auc"] == pytest.approx(auc_on(clicks_of(20_000, 2, users=20_000)), abs=0.03)
+    assert result("train", saved(clicks_of(15_000, 3)), *NIGHT)["validation"] == "progressive"
+
+
+def test_rare_positives_in_a_file_of_their_own_are_counted_and_mixed():
+    def parted(seed):
+        Path(f"day{seed}").mkdir()
+        for label, rows in clicks_of(300_000, seed, bias=-6).groupby("clicked"):
+            saved(rows, f"day{seed}/{label}.csv")
+        return f"day{seed}"
+
+    result("train", parted(1), "--out", "model", "--epochs", 1)
+    printed = result("train", parted(2), *NIGHT)
+    later = result("eval", "model", saved(clicks_of(200_000, 3, bias=-6)))
+    assert printed["auc"] < later["auc"] + 0.02
+    assert later["calibration"] == pytest.approx(1, abs=0.35)

@@ -79,6 +79,11 @@ def test_a_night_that_is_clearly_worse_on_valid_is_rejected(of_clicks):
     result("train", saved(night_of()), *NIGHT, *valid)
 
 
+def test_a_model_that_has_no_figure_of_its_own_still_judges_a_night():
+    result("train", saved(clicks_of(30_000, 0)), "--out", "model", "--valid", "none", "--epochs", 2)
+    assert "inverted" in rejection(BROKEN_CLICKS["inverted"](clicks_of(10_000, 1)))
+
+
 def test_a_rejected_run_leaves_no_checkpoint_in_the_way_of_the_next(of_clicks):
     shutil.copytree(of_clicks, "model")
     rejection(BROKEN_CLICKS["shifted"](night_of()), "--checkpoint-every", 10)

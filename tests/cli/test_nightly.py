@@ -163,6 +163,28 @@ def test_a_disk_that_fills_leaves_the_last_checkpoint_whole(clicks):
     assert json.loads(resumed.stdout)["digest"] == train(clicks, *flags, out="unbroken")["digest"]
 
 
+def test_running_out_of_memory_ends_with_a_message_and_the_last_checkpoint():
+    result("synth", "--rows", 200_000, "--out", "log.csv")
+    flags = ["--dim", 128, "--hidden", 8, "--epochs", 1, "--checkpoint-every", 20, "--threads", 2]
+    arguments = command("train", "log.csv", "--label", "clicked", "--out", "model", *flags)
+    failures_after_a_checkpoint = 0
+    for mib in range(320, 4096, 48):
+        done = subprocess.run(
+            [*arguments, "--resume"],
+            capture_output=True,
+            text=True,
+            timeout=120,
+            preexec_fn=lambda most=mib << 20: resource.setrlimit(resource.RLIMIT_AS, (most, most)),
+        )
+        if done.returncode == 0:
+            break
+        assert (done.returncode, "memory" in done.stderr) == (1, True), done.stderr
+        failures_after_a_checkpoint += bool(manifest().get("checkpoint"))
+    assert failures_after_a_checkpoint > 0
+    unbroken = train("log.csv", *flags, out="unbroken")
+    assert result("inspect", "model")["training"]["digest"] == unbroken["digest"]
+
+
 def test_seven_days_chained_end_as_one_ordered_pass_does():
     Path("week").mkdir()
     days = [f"week/{day}.csv" for day in range(7)]

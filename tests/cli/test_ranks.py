@@ -112,7 +112,14 @@ def test_a_compressed_run_that_loses_ranks_resumes_to_the_same_digest(clicks):
 
 
 def test_a_run_that_stops_by_itself_is_killed_anywhere_and_ends_as_an_unbroken_one(clicks):
-    flags = ["--hidden", 8, "--dim", 4, "--batch-size", 32]  # a pass then has more steps than the patience
+    flags = [
+        "--hidden",
+        8,
+        "--dim",
+        4,
+        "--batch-size",
+        32,
+    ]  # a pass then has more steps than the patience
     unbroken = train(clicks, *flags, out="unbroken", ranks=2)
     chance = random.Random(0)
     for rows in sorted(chance.sample(range(unbroken["rows"] - 5000), 6)):

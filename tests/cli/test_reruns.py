@@ -9,6 +9,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from planted import FIRST_NIGHT, NIGHT, clicks_of, digest_of, saved, with_times
 from program import command, contents, refusal, result, run, wait_until
@@ -74,6 +75,44 @@ def test_a_night_with_a_late_file_learns_only_that(number, flags, ranks):
     both = result("train", day(number), late, *flags, ranks=ranks)
     assert (both["rows"], both["table_rows"]) == (500, alone["table_rows"])
     assert result("train", day(number), late, *flags, ranks=ranks) == both
+
+
+EDITS = {
+    "late rows in between": lambda rows: pd.concat([rows[:99], clicks_of(300, 9), rows[99:]]),
+    "a mended row": lambda rows: rows.assign(price=rows.price.mask(rows.index == 7, 0.5)),
+    "rows taken out": lambda rows: rows[rows.idle != "a"],
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+@pytest.mark.usefixtures("after_three_nights")
+def test_an_edited_first_night_does_not_undo_the_later_ones(edit):
+    edited = EDITS[edit](clicks_of(ROWS, 1))
+    piped = run("train", "-", *FIRST_NIGHT, input=edited.to_csv(index=False), status=3)
+    assert "earlier night" in piped.stderr
+
+    for rows in (edited, edited[1:]):
+        assert "continues it" in run("train", saved(rows, day(1)), *FIRST_NIGHT).stderr
+    assert "already learnt" in run("train", day(3), *NIGHT).stderr
+
+
+@pytest.mark.usefixtures("after_three_nights")
+def test_a_first_night_that_began_from_another_model_does_not_undo_later_ones_either():
+    opening = ["--init-from", "model", "--out", "tuned", "--resume"]
+    night = ["--init-from", "tuned", "--out", "tuned", "--resume"]
+    result("train", saved(clicks_of(ROWS, 4), day(4)), *opening)
+    result("train", saved(clicks_of(ROWS, 5), day(5)), *night)
+    assert result("train", day(4), saved(clicks_of(500, 9)), *opening)["rows"] == 500
+    assert "already learnt" in run("train", day(5), *night).stderr
+
+
+@pytest.mark.parametrize("mode", ["sync", "async"])
+@pytest.mark.usefixtures("after_three_nights")
+def test_a_killed_night_may_be_run_again_with_a_late_file(mode):
+    night = [saved(clicks_of(40_000, 4), day(4)), *NIGHT, "--mode", mode]
+    assert stop_at_a_checkpoint(night, signal.SIGKILL, 1)
+    assert "of another run" in refusal("train", saved(clicks_of(50_000, 5)), *night[1:])
+    assert result("train", saved(clicks_of(500, 9)), *night)["rows"] == 40_500
 
 
 @pytest.mark.usefixtures("after_three_nights")

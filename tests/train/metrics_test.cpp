@@ -87,6 +87,20 @@ TEST(MetricsTest, AWeightCountsAsThatManyRows) {
   EXPECT_DOUBLE_EQ(*weighted.calibration, *repeated.calibration);
 }
 
+TEST(MetricsTest, TheBiasIsWhatWouldCalibrateTheScores) {
+  const auto bias_of = [](const Metrics& metrics) {
+    return Quality::restore(metrics.quality().save()).bias.value();
+  };
+  EXPECT_NEAR(bias_of(of_label({2, 2, 2, 2}, {1, 1, 0, 0})), -2, 1e-3);
+  EXPECT_NEAR(bias_of(of_label({-1, 3}, {1, 0})), -1, 1e-3);
+  EXPECT_NEAR(bias_of(of_label({0, 0}, {0, 0})), std::log(1.0 / 3), 1e-3);
+
+  const std::array amount = {Target{.is_amount = true, .mean = 100, .deviation = 10}};
+  Metrics metrics;
+  metrics.add({amount, Floats{0, 1}, Floats{2, 3}, {}});
+  EXPECT_EQ(bias_of(metrics), 20);
+}
+
 TEST(MetricsTest, PartsThatWereSavedMergeIntoTheWhole) {
   Metrics first = of_label({0.5F}, {1});
   first.merge(Metrics::restore(of_label({-2, 1, 3}, {0, 0, 1}).save()));

@@ -13,7 +13,8 @@ using Json = nlohmann::json;
 NLOHMANN_JSON_SERIALIZE_ENUM(Validation, {{Validation::kHeldOut, "held_out"},
                                           {Validation::kFiles, "files"},
                                           {Validation::kProgressive, "progressive"}})
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunInputs, data, valid, base, known_rows)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunInputs, data, valid, base, known_rows, rows,
+                                                witnesses)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Norm::OfTarget, mean, deviation, skill)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Norm, rows, targets, mean_weight, missing)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Importance, rise, error)
@@ -24,7 +25,6 @@ namespace {
 // It knows its last input alone, by the fingerprint of its files.
 Provenance provenance_in_format_1(const RunInputs& inputs) {
   Provenance provenance;
-  if (!inputs.base.empty()) provenance.add({});
   provenance.add({.all = std::strtoull(inputs.data.c_str(), nullptr, 16)});
   return provenance;
 }

@@ -20,6 +20,8 @@ struct RunInputs {
   std::string valid;       // a hash of --valid's files, "held out" or "none"
   std::string base;        // the digest of the --init-from model, if any
   int64_t known_rows = 0;  // of the data, left out because the base had learnt them
+  int64_t rows = 0;        // of the data, with those; 0 for a pipe
+  std::string witnesses;   // of the data; empty for a pipe
 };
 
 // What the gate compares the next night with.

@@ -50,6 +50,8 @@ Gate::Gate(const BaseModel& base, Schema schema, const Options& options, Dataset
   rows_.emplace(sample_of(data, schema_, runtime.allocator(), &meter));
   if (valid != nullptr) valid_rows_.emplace(sample_of(*valid, schema_, runtime.allocator()));
   night_ = meter.finish();
+  for (auto&& [found, target] : std::views::zip(night_.targets, schema_.targets))
+    found.mean = data.counted_rate(schema_, target).value_or(found.mean);
   for (const auto& share : data.missing_shares(schema_)) night_.missing.insert(share);
 
   // What the user has changed on purpose is not compared.
@@ -110,7 +112,9 @@ std::string Gate::one_class_label() const {
 double Gate::least_skill(size_t target) const {
   // A model that could hardly tell the last night's labels, or claims little of these, is no judge.
   constexpr double kWorthAsking = 0.1;
-  const double expected = std::min(skills_[target].promised, usual_.back().targets[target].skill);
+  constexpr double kModest = 0.3;  // for one whose validation rows gave no figure
+  const double shown = usual_.back().targets[target].skill;
+  const double expected = std::min(skills_[target].promised, shown == 0 ? kModest : shown);
   return expected < kWorthAsking ? 0 : expected / 3;
 }
 
@@ -182,9 +186,10 @@ std::string Gate::check_model(const ModelReader& trained, const Description& rec
   const Span span(runtime_.tracer(), "check the model");
   std::vector<Importance> rises(skills_.size());
   if (valid_rows_) {
+    // A stop request has to wait: the run is over, and has no checkpoint of its end.
     std::ranges::transform(
-        score_sample(*valid_rows_, schema_, base_.reader, base_.description, runtime_, stop_),
-        score_sample(*valid_rows_, schema_, trained, record, runtime_, stop_), rises.begin(),
+        score_sample(*valid_rows_, schema_, base_.reader, base_.description, runtime_, {}),
+        score_sample(*valid_rows_, schema_, trained, record, runtime_, {}), rises.begin(),
         rise_in_loss);
   }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "spate/job/observer.h"
+#include "spate/job/plan.h"
 
 namespace spate {
 
@@ -16,7 +17,7 @@ inline constexpr float kLargestWeight = 1e6F;
 std::string digest_of(const NamedTensors& dense, uint64_t table_digest);
 
 // Tells the observer of a pass, and of any doubt about it. Throws InputError if it had no rows.
-void report_pass(PassResult pass, const Schema& schema, Observer& observer);
+void report_pass(PassResult pass, const Plan& plan, Observer& observer);
 
 // What every mode says of --out.
 std::string resuming_after(int64_t rows);

@@ -56,7 +56,8 @@ Lane::Rows Lane::buffered(std::unique_ptr<Reader> source) const {
   return rows;
 }
 
-std::optional<Report> Lane::train(const Lease& window, const std::atomic<bool>& abandoned) {
+std::optional<Report> Lane::train(const Lease& window, const Quality& kept,
+                                  const std::atomic<bool>& abandoned) {
   Report report;
   Tally& tally = report.tally;
   const auto count = [&](const Step& step) {
@@ -76,6 +77,7 @@ std::optional<Report> Lane::train(const Lease& window, const std::atomic<bool>& 
   ensure(rows != nullptr, "the job makes a final pass, but this worker holds no rows out");
   sender_.pass = window.pass;
   sender_.final = window.final;
+  engine_.stepper.set_offsets(window.final ? s_.plan->final_offsets(kept) : std::vector<float>());
   const Sender::Sequences pushed_before = sender_.sequences;
   const int64_t bytes_before = table_.bytes_moved();
   {

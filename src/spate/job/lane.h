@@ -21,8 +21,9 @@ class Lane {
        const std::stop_token& stop);
 
   // Returns once the servers have applied every step, or sooner and with nothing if `abandoned` is
-  // set.
-  std::optional<Report> train(const Lease& window, const std::atomic<bool>& abandoned);
+  // set. `kept` is the quality of the job's best model.
+  std::optional<Report> train(const Lease& window, const Quality& kept,
+                              const std::atomic<bool>& abandoned);
   // With the weights that the servers have now.
   Report validate();
   // Has the recorder keep the model that was just validated.

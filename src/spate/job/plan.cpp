@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
+#include <utility>
 
 #include "spate/base/random.h"
 
@@ -133,7 +135,10 @@ void choose_validation(Plan& plan, Dataset& data, const Plan::Start& start,
     return choose(Validation::kProgressive, true);
   }
   if (time && data.hold_out_by(start.schema, *time)) return choose(Validation::kHeldOut, true);
-  if (!options.init_from.empty() && !by_flag) return choose(Validation::kProgressive);
+  // Scoring each batch before it is learnt costs nothing, but flatters a row whose copy came first.
+  if (!options.init_from.empty() && !by_flag &&
+      (start.format == 1 || !data.has_copies(start.schema)))
+    return choose(Validation::kProgressive);
   if (data.held_out_share(start.schema) > 0) return choose(Validation::kHeldOut);
   observer.notice("there are too few rows to hold any out for validation");
   choose(Validation::kProgressive);
@@ -221,6 +226,10 @@ Plan::Plan(Options given, Start start, Dataset& data, Dataset* valid, const Base
   RunInputs& inputs = description.inputs;
   inputs.data = mark_of(data, start.format);
   inputs.known_rows = start.known_rows;
+  if (data.can_reread()) {
+    inputs.rows = data.contents()->rows;
+    inputs.witnesses = text_of_hashes(data.sketch().witnesses());
+  }
   inputs.valid = validation == Validation::kHeldOut ? "held out" : "none";
   if (valid != nullptr) {
     const bool by_rows = start.format > 1 && valid->can_reread();
@@ -269,6 +278,19 @@ std::optional<TrainingOrder> Plan::final_order() const {
   TrainingOrder held_out = order;
   held_out.only_held_out = true;
   return held_out;
+}
+
+std::vector<float> Plan::final_offsets(const Quality& held_out) const {
+  // About what the rate of a label drifts by from one period to the next.
+  constexpr double kMostLearnt = 0.15;
+  std::vector<float> offsets;
+  for (const auto& [i, target] : std::views::enumerate(description.schema.targets)) {
+    if (forward_by.empty() || std::cmp_greater_equal(i, target_count(held_out))) return {};
+    const double bias =
+        of_target(held_out, i).bias.value_or(0) / (target.is_amount ? target.deviation : 1);
+    offsets.push_back(static_cast<float>(bias - std::clamp(bias, -kMostLearnt, kMostLearnt)));
+  }
+  return offsets;
 }
 
 Kept Plan::kept_after(const PassResult& pass) const {

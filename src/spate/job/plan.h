@@ -45,6 +45,10 @@ struct Plan {
 
   // That of the pass over the held-out rows, which ends the run. Nothing if there is none.
   std::optional<TrainingOrder> final_order() const;
+  // For Stepper::set_offsets() in that pass, given the figures of its rows. Clicks arrive late, so
+  // the latest rows often lack some. The model learns how those rows differ from one another, but
+  // little of their common rate.
+  std::vector<float> final_offsets(const Quality& held_out) const;
   // Whether Dataset::same_period_rows() choose the best pass, and the validation rows only measure.
   bool stops_by_same_period() const { return order.same_period && !schedule.passes; }
   // What is recorded of the model of a pass, but for its table and digest.

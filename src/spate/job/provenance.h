@@ -6,9 +6,11 @@
 
 #include <cstdint>
 #include <set>
+#include <string>
 #include <vector>
 
 #include "spate/io/input/contents.h"
+#include "spate/io/input/row_sketch.h"
 
 namespace spate {
 
@@ -19,9 +21,15 @@ class Provenance {
   static constexpr size_t kMostFiles = 16'384;
 
   void add(const Contents& input);
+  // The run that put the model in its folder is its opening, and those that have continued it in
+  // place are nights.
+  void note_opening(const RowSketch& input);
+  void note_night(const RowSketch& input);
 
-  // Whether a run has continued the model since its first.
-  bool is_continued() const { return runs_.size() > 1; }
+  // Whether some input leaves out the latest night, so that a model made of it would lose that.
+  bool is_ahead_of(const RowSketch& input) const;
+  // Whether it is the opening's input again, whatever rows have been added, mended or taken out.
+  bool opened_with(const RowSketch& input) const;
   // These take the mark of a run's whole input.
   bool has_run(uint64_t mark) const;
   bool ends_with(uint64_t mark) const { return !runs_.empty() && runs_.back() == mark; }
@@ -34,6 +42,11 @@ class Provenance {
  private:
   std::vector<uint64_t> runs_;  // both have the oldest first
   std::vector<uint64_t> files_;
+  Witnesses opening_, latest_night_;
 };
+
+// One string, so that a list does not take a line of model.json for each hash.
+std::string text_of_hashes(const std::vector<uint64_t>& hashes);
+std::vector<uint64_t> hashes_in_text(const std::string& text);
 
 }  // namespace spate

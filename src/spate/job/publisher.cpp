@@ -62,6 +62,12 @@ std::string Publisher::objection_to(ModelWriter& folder, const Description& reco
   if (digest_of_model_in(s_.options.out) != replaces_) {
     return fmt::format("the model in {} has changed since this job began", s_.options.out);
   }
+  if (!s_.data.can_reread() && would_undo_later_nights(s_)) {
+    return fmt::format(
+        "these rows are those of an earlier night, and later ones have gone into {0} since. To add "
+        "them, give --init-from {0}",
+        s_.options.out);
+  }
   return gate_ ? gate_->check_model(folder.reopen_best(), record) : "";
 }
 
@@ -79,7 +85,9 @@ TrainResult Publisher::publish(ModelWriter& folder, const Description& record) {
       throw;
     }
   }
-  commit(folder, record);
+  Description finished = record;
+  finished.provenance = provenance_after_run();
+  commit(folder, std::move(finished));
   return record.result;
 }
 
@@ -88,18 +96,22 @@ void Publisher::salvage(ModelWriter& folder, const Description& record) {
   if (folder.has_model()) {
     s_.observer.notice(fmt::format("the model in {} is as it was", out));
   } else if (folder.has_best()) {
-    commit(folder, record);
+    commit(folder, record);  // with no provenance, so the run is not taken for finished
     s_.observer.notice(fmt::format("{} holds the model of pass {}", out, record.result.kept.pass));
   }
 }
 
+Provenance Publisher::provenance_after_run() {
+  Provenance provenance = s_.base ? s_.base->description.provenance : Provenance();
+  provenance.add(s_.data.contents().value_or(Contents()));
+  const RowSketch& input = s_.data.sketch();
+  s_.continues_in_place() ? provenance.note_night(input) : provenance.note_opening(input);
+  return provenance;
+}
+
 void Publisher::commit(ModelWriter& folder, Description record) {
   s_.recorder.finish(record.result, folder.has_best(), [&](const std::optional<Probed>& probed) {
-    if (s_.base) {
-      record.provenance = s_.base->description.provenance;
-      record.reference = {gate_->norms(), s_.base->description.reference.importance};
-    }
-    record.provenance.add(s_.data.contents().value_or(Contents()));
+    if (s_.base) record.reference = {gate_->norms(), s_.base->description.reference.importance};
     if (probed) note_importance(*probed, record.reference);
     folder.commit_model(record.json());
   });

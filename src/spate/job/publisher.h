@@ -43,6 +43,7 @@ class Publisher {
   // `cause` is the first rank's, or "".
   void reject_for(std::string cause);
   std::string objection_to(ModelWriter& folder, const Description& record);
+  Provenance provenance_after_run();
   void commit(ModelWriter& folder, Description record);
 
   Setup& s_;

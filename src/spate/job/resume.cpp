@@ -55,10 +55,11 @@ TrainResult already_learnt(Setup& setup, const Description& model) {
   return model.result;
 }
 
-bool is_earlier_night_with_late_rows(Dataset& data, const Description& standing) {
-  const Contents known = data.known();
-  return standing.provenance.is_continued() && known.rows > 0 &&
-         standing.provenance.has_run(known.all) && 2 * known.rows >= data.contents()->rows;
+// Whether the input is that of a stopped run, and more. Its rows come in another order now.
+bool has_outgrown(Setup& setup, const RunInputs& stopped) {
+  const std::string base = setup.base ? setup.base->description.result.kept.digest : "";
+  return stopped.base == base && setup.data.contents()->rows > stopped.rows &&
+         setup.data.sketch().share_of(hashes_in_text(stopped.witnesses)) == 1;
 }
 
 // How many rows of the input to leave out, as the base has learnt them.
@@ -89,22 +90,31 @@ std::optional<TrainResult> result_if_learnt(Setup& setup) {
   const std::optional<uint64_t> run = run_in(standing->provenance, setup.data);
   const bool in_place = setup.continues_in_place();
   const bool learnt = run ? in_place || !standing->provenance.ends_with(*run)
-                          : in_place && setup.data.can_reread() && setup.data.known().rows > 0 &&
+                          : in_place && setup.data.known().rows > 0 &&
                                 setup.data.known().rows == setup.data.contents()->rows;
   return learnt ? std::optional(already_learnt(setup, *standing)) : std::nullopt;
 }
 
-std::optional<Outcome> prepare_run(Setup& setup, const std::optional<ModelReader>& checkpoint,
+bool would_undo_later_nights(Setup& setup) {
+  const std::optional<Description> standing = model_to_resume(setup.options);
+  if (!standing || setup.continues_in_place()) return false;
+  const Provenance& learnt = standing->provenance;
+  const RowSketch& input = setup.data.sketch();
+  const bool has_known_file = !setup.base && setup.data.known().rows > 0;
+  return learnt.is_ahead_of(input) && (has_known_file || learnt.opened_with(input));
+}
+
+std::optional<Outcome> prepare_run(Setup& setup, std::optional<ModelReader>& checkpoint,
                                    int format) {
   Dataset& data = setup.data;
   const std::optional<Description> standing = model_to_resume(setup.options);
-  const std::optional<Description> stopped = checkpoint.transform(
+  std::optional<Description> stopped = checkpoint.transform(
       [&](const ModelReader& saved) { return Description::of(saved, setup.options.out); });
   setup.publisher.begin();
 
   if (setup.base) {
     data.look_for(setup.base->description.provenance.marks());
-  } else if (standing && standing->provenance.is_continued()) {
+  } else if (standing) {
     data.look_for(standing->provenance.marks());
   }
   Plan::Start start = {.schema = setup.base ? data.continue_schema(setup.base->description.schema)
@@ -115,14 +125,19 @@ std::optional<Outcome> prepare_run(Setup& setup, const std::optional<ModelReader
   if (stopped && stopped->inputs.data == mark_of(data, stopped->format)) {
     start.format = stopped->format;
     start.known_rows = stopped->inputs.known_rows;
-    if (!setup.base && start.known_rows > 0 && standing &&
-        stopped->inputs.base == standing->result.kept.digest)
+    if (standing && stopped->inputs.base == standing->result.kept.digest && data.can_reread() &&
+        would_undo_later_nights(setup))
       return ContinueOut();
   } else if (data.can_reread()) {
     if (auto result = result_if_learnt(setup)) return *result;
-    if (!setup.base && standing && is_earlier_night_with_late_rows(data, *standing))
-      return ContinueOut();
+    if (would_undo_later_nights(setup)) return ContinueOut();
     if (setup.base) start.known_rows = rows_to_leave_out(setup);
+    if (stopped && has_outgrown(setup, stopped->inputs)) {
+      setup.observer.notice(
+          "the input has gained rows since the checkpoint, so the run starts again");
+      stopped.reset();
+      checkpoint.reset();
+    }
   }
   if (start.known_rows > 0) data.leave_out_known();
   if (setup.base) start.schema = setup.publisher.open_gate(std::move(start.schema));

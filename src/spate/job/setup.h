@@ -14,6 +14,8 @@ struct Setup {
   Setup(const Settings& settings, Observer& watcher, Communicator& communicator);
   void make_plan(Plan::Start start);
 
+  // False if the data or --valid is a pipe.
+  bool can_reread() const { return data.can_reread() && (!valid || valid->can_reread()); }
   // Whether --init-from names the model in --out.
   bool continues_in_place() const;
 

@@ -23,7 +23,7 @@ void check_mode(const Settings& settings, const Setup& setup) {
     throw InputError(
         "--compress is for ranks that keep in step. With --mode async, pass --compress none.");
   }
-  if (!setup.data.can_reread() || (setup.valid && !setup.valid->can_reread())) {
+  if (!setup.can_reread()) {
     throw InputError(
         "workers take their rows from anywhere in the input, which a pipe does not allow. Save it "
         "to a file.");
@@ -34,7 +34,7 @@ void check_mode(const Settings& settings, const Setup& setup) {
 void check_going_back(const Setup& setup, const LostUpdates& lost, int times) {
   constexpr int kMostTimes = 10;
   throw_if_stopped(setup.observer.stop_token());
-  if (!setup.data.can_reread() || (setup.valid && !setup.valid->can_reread())) {
+  if (!setup.can_reread()) {
     throw PeerError("{}, and a pipe cannot be read again. Run it again with --resume.",
                     lost.what());
   }
@@ -50,6 +50,7 @@ Outcome train_in_step(Setup& setup) {
   if (setup.base) folder.inherit_privacy(setup.base->reader);
   std::optional<ModelReader> checkpoint = setup.options.resume ? folder.resume() : std::nullopt;
   if (const auto outcome = prepare_run(setup, checkpoint)) return *outcome;
+  if (!checkpoint) folder.start_afresh();
 
   std::optional<Training::Setback> setback;
   for (int times = 1;; ++times) {
@@ -76,7 +77,7 @@ Outcome train_in_step(Setup& setup) {
 
 Outcome train_as_worker(Setup& setup) {
   Outlet outlet(setup);
-  const std::optional<ModelReader> checkpoint =
+  std::optional<ModelReader> checkpoint =
       setup.options.resume ? ModelReader::find(setup.options.out, Saved::kCheckpoint)
                            : std::nullopt;
   if (const auto outcome = prepare_run(setup, checkpoint, format_to_join(setup))) return *outcome;

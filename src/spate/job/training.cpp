@@ -42,6 +42,7 @@ void Training::resume(const ModelReader& checkpoint) {
 
   const nlohmann::json& state = checkpoint.run_state();
   piped_ = state.value("piped", uint64_t{0});
+  final_offsets_ = state.value("final_offsets", std::vector<float>());
   if (state.contains("bad_rows")) s_.data.recall_bad_rows(state["bad_rows"]);
   if (state.contains("bad_valid_rows")) s_.valid->recall_bad_rows(state["bad_valid_rows"]);
 }
@@ -101,6 +102,7 @@ void Training::make_final_pass(const TrainingOrder& order, const TrainerHooks& h
     trainer_.go_back(best.state(s_.runtime.allocator(), s_.ranks.rank()), trainer_.progress());
   }
   table_->begin_pass(0);  // these rows are seen for the first time
+  engine_.stepper.set_offsets(final_offsets_);
   trainer_.run_final_pass(*buffered(s_.data.training_rows(record_.schema, order)), hooks);
   save_best(trainer_.passes());
 }
@@ -134,10 +136,11 @@ void Training::after_pass(const PassResult& pass) {
   table_->verify();
   table_->begin_pass(trainer_.passes());
   take_stock();
-  report_pass(pass, record_.schema, s_.observer);
+  report_pass(pass, *s_.plan, s_.observer);
   s_.recorder.validated(pass);
   if (!pass.keep) return;
   s_.recorder.keep(pass.quality, engine_.network.weights().save(kLargestWeight), table_->rows());
+  final_offsets_ = s_.plan->final_offsets(pass.quality);
   record_.result.kept = s_.plan->kept_after(pass);
   record_.result.kept.unseen = s_.recorder.unseen(pass.quality);
   // With fixed passes this one is the last, so a final pass goes straight on from it.
@@ -171,7 +174,8 @@ void Training::checkpoint() {
 }
 
 nlohmann::json Training::take_stock() {
-  nlohmann::json state = {{"piped", piped_}, {"bad_rows", s_.data.share_findings()}};
+  nlohmann::json state = {
+      {"piped", piped_}, {"final_offsets", final_offsets_}, {"bad_rows", s_.data.share_findings()}};
   if (s_.valid) state["bad_valid_rows"] = s_.valid->share_findings();
 
   Communicator& ranks = s_.ranks;

@@ -61,6 +61,7 @@ class Training {
 
   TrainResult earlier_;  // as of the checkpoint that this run resumed from
   uint64_t piped_ = 0;
+  std::vector<float> final_offsets_;  // as the kept pass found them
 
   bool has_checkpoint_ = false;
   int64_t unsaved_windows_ = 0;     // begun since that checkpoint

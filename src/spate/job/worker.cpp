@@ -21,6 +21,12 @@ using Phase = Standing::Phase;
 
 constexpr double kSecondsForABusyFolder = 1;
 constexpr const char* kFormatTerm = "the format of the run";  // a job of format 1 has no such term
+constexpr const char* kDataTerm = "the checksum of the training data";
+constexpr const char* kBaseTerm = "the digest of --init-from";
+
+Terms::value_type base_term(const RunInputs& inputs) {
+  return {kBaseTerm, inputs.base.empty() ? "unset" : inputs.base};
+}
 
 // What decides what is learnt, most telling first.
 Terms terms_of(const Plan& plan, int servers) {
@@ -35,13 +41,26 @@ Terms terms_of(const Plan& plan, int servers) {
   for (const SchemaColumn& column : schema.columns) {
     terms.emplace_back("the column " + quote(column.name), format_as(column.kind));
   }
-  terms.emplace_back("the checksum of the training data", inputs.data);
+  terms.emplace_back(kDataTerm, inputs.data);
   terms.emplace_back("the validation data", inputs.valid);
-  terms.emplace_back("the digest of --init-from", inputs.base.empty() ? "unset" : inputs.base);
+  terms.push_back(base_term(inputs));
   const std::vector<uint8_t> whole = nlohmann::json::to_cbor(schema);
   terms.emplace_back("the checksum of the schema",
                      fmt::format("{:016x}", XXH3_64bits(whole.data(), whole.size())));
   return terms;
+}
+
+// Whether the servers hold another job whose model is in --out already. Its worker was killed
+// before it could tell them, and they have nothing to lose.
+bool holds_published_job(const Servers& servers, const Plan& plan) {
+  const Terms theirs = servers.open_terms();
+  if (theirs.empty() || theirs == terms_of(plan, servers.count())) return false;
+  const std::optional<Description> model = Description::find(plan.options.out, Saved::kModel);
+  if (!model || !std::ranges::contains(theirs, Terms::value_type(kDataTerm, model->inputs.data)) ||
+      !std::ranges::contains(theirs, base_term(model->inputs)))
+    return false;
+  const std::optional<Standing> standing = servers.inspect(0).standing;
+  return standing && standing->phase == Phase::kFinished;
 }
 
 QueueOptions queue_of(Setup& setup) {
@@ -93,6 +112,7 @@ class Worker final : Duties {
         outlet_(outlet),
         checkpoint_(checkpoint),
         servers_(connect(setup.options, setup.observer, stop_.get_token(), embedded)),
+        replaces_job_(plan_.options.replace || holds_published_job(*servers_, plan_)),
         first_weights_(
             first_weights(setup.runtime.compute(), plan_.description.schema, plan_.options)),
         layout_(first_weights_, servers_->count(), servers_->options().piece_bytes),
@@ -103,8 +123,7 @@ class Worker final : Duties {
                 {plan_.options.pull_every, plan_.options.max_stale, servers_->options().patience},
                 stop_.get_token(), setup.runtime.tracer()),
         lanes_(make_lanes()),
-        queue_(*servers_, terms_of(plan_, servers_->count()), queue_of(setup),
-               plan_.options.replace) {}
+        queue_(*servers_, terms_of(plan_, servers_->count()), queue_of(setup), replaces_job_) {}
 
   TrainResult run() {
     announce();
@@ -160,7 +179,7 @@ class Worker final : Duties {
 
   void report() override {
     for (const PassResult& pass : queue_.take_ended_passes()) {
-      report_pass(pass, plan_.description.schema, s_.observer);
+      report_pass(pass, plan_, s_.observer);
       s_.recorder.validated(pass);
     }
     const Standing standing = queue_.standing();
@@ -180,7 +199,7 @@ class Worker final : Duties {
                                   const std::atomic<bool>& abandoned) override {
     std::optional<Report> report = Report();
     if (lease.kind == Kind::kTrain) {
-      report = lanes_[thread].train(lease, abandoned);
+      report = lanes_[thread].train(lease, queue_.standing().kept.quality, abandoned);
     } else if (lease.kind == Kind::kSetUp) {
       report = set_up(lease.number);
     } else if (lease.kind == Kind::kAudit) {
@@ -213,7 +232,7 @@ class Worker final : Duties {
   Report set_up(int64_t attempt) {
     const Span span(s_.runtime.tracer(), "load");
     store_.create(table_to_train(plan_.description.schema, plan_.options), plan_.optimizer,
-                  {attempt, plan_.options.replace});
+                  {attempt, replaces_job_});
     Allocator& allocator = s_.runtime.allocator();
     const ModelReader* from = checkpoint_ == nullptr && s_.base ? &s_.base->reader : checkpoint_;
     const NamedTensors state = from != nullptr ? from->state(allocator) : NamedTensors();
@@ -297,6 +316,7 @@ class Worker final : Duties {
   std::stop_callback<std::function<void()>> on_stop_{s_.observer.stop_token(),
                                                      [this] { stop_.request_stop(); }};
   std::unique_ptr<Servers> servers_;
+  const bool replaces_job_;  // any other that the servers hold
   NamedTensors first_weights_;
   DenseLayout layout_;
   RemoteStore store_;

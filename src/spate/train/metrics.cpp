@@ -1,6 +1,7 @@
 #include "spate/train/metrics.h"
 
 #include <algorithm>
+#include <numeric>
 #include <ranges>
 
 #include "spate/kernels/portable/loss.h"
@@ -37,6 +38,7 @@ std::vector<double> record_of(const Quality& quality) {
   for (const ScoreBand& band : quality.bands) {
     record.insert(record.end(), {band.score, band.positives, band.negatives});
   }
+  if (quality.bias) record.push_back(*quality.bias);
   return record;
 }
 
@@ -49,7 +51,24 @@ Quality quality_in(std::span<const double> record) {
   for (; at + 3 <= record.size() && quality.bands.size() < kBands; at += 3) {
     quality.bands.push_back({record[at], record[at + 1], record[at + 2]});
   }
+  if (at + 1 == record.size() && std::isfinite(record[at])) quality.bias = record[at];
   return quality;
+}
+
+// The shift of the logits under which the bands' scores add up to `positives`, by bisection.
+double shift_to_expect(double positives, std::span<const ScoreBand> bands) {
+  double low = -16;
+  double high = 16;
+  while (high - low > 1e-3) {
+    const double shift = std::midpoint(low, high);
+    double expected = 0;
+    for (const ScoreBand& band : bands) {
+      const double raised = band.score * std::exp(shift);
+      expected += (band.positives + band.negatives) * raised / (raised + 1 - band.score);
+    }
+    (expected < positives ? low : high) = shift;
+  }
+  return std::midpoint(low, high);
 }
 
 Quality first_with_others(std::ranges::range auto&& all) {
@@ -120,6 +139,7 @@ Quality Metrics::OfTarget::quality() const {
   if (!(weight > 0)) return quality;
   if (sums[kLabels] > 0) quality.calibration = sums[kScores] / sums[kLabels];
   if (sums[kAmounts] > 0) {
+    quality.bias = (sums[kLabels] - sums[kScores]) / weight;
     quality.rmse = std::sqrt(sums[kErrors] / weight);
     const double spread = sums[kSquares] - sums[kShifts] * sums[kShifts] / weight;
     if (spread > 1e-9 * sums[kSquares]) quality.r2 = 1 - sums[kErrors] / spread;
@@ -128,6 +148,10 @@ Quality Metrics::OfTarget::quality() const {
   quality.auc = auc.value();
   quality.logloss = sums[kLoss] / weight;
   quality.bands = auc.bands(kBands);
+  // Half a row of each class keeps it finite where the rows are all of one.
+  const double half_row = weight / sums[kRows] / 2;
+  quality.bias = shift_to_expect(std::min(std::max(sums[kLabels], half_row), weight - half_row),
+                                 quality.bands);
   if (const double rate = sums[kLabels] / weight; quality.auc) {
     const double entropy = -rate * std::log(rate) - (1 - rate) * std::log1p(-rate);
     quality.normalized_entropy = *quality.logloss / entropy;

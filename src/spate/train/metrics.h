@@ -23,8 +23,10 @@ struct Quality {
   std::optional<double> calibration;  // the mean score over the mean label; 1 is right
   // The log loss over that of always giving the rows' share of positives.
   std::optional<double> normalized_entropy;
-  std::optional<double> rmse;    // of an amount
-  std::optional<double> r2;      // the share of an amount's variance that the scores explain
+  std::optional<double> rmse;  // of an amount
+  std::optional<double> r2;    // the share of an amount's variance that the scores explain
+  // What would calibrate the model if added to each of a label's logits, or to each amount.
+  std::optional<double> bias;
   std::vector<ScoreBand> bands;  // of a label: enough for its ROC and calibration curves
 
   std::string target;           // empty until name_after()

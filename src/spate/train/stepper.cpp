@@ -222,7 +222,8 @@ class Stepper::Pass {
       std::vector<Var> losses;
       losses.reserve(members.size());
       for (const Var logits : members) {
-        losses.push_back(loss(logits, batch.inputs.labels, batch.inputs.weights,
+        losses.push_back(loss(with_offsets(logits, tape, scope), batch.inputs.labels,
+                              batch.inputs.weights,
                               std::ranges::count(targets(), true, &Target::is_amount),
                               s_.options_.common_error_damping));
       }
@@ -238,6 +239,15 @@ class Stepper::Pass {
     for (size_t i = 0; i < results.size(); ++i) {
       scope.set(result_names()[i], compute_.download(results[i], scope));
     }
+  }
+
+  Var with_offsets(Var logits, Tape& tape, Scope& scope) const {
+    const std::vector<float>& offsets = s_.offsets_;
+    if (std::ranges::all_of(offsets, [](float offset) { return offset == 0; })) return logits;
+    const Tensor tiled(compute_.allocator, compute_.device.staging_place(), DType::kFloat32,
+                       logits.tensor().shape());
+    for (size_t i = 0; float& value : tiled.host<float>()) value = offsets[i++ % offsets.size()];
+    return logits + tape.constant(compute_.upload(tiled, scope));
   }
 
   void drain() {

@@ -86,6 +86,10 @@ class Stepper {
   // the weights, so it is not queued until then. The result is the same.
   void show_scopes() { shows_scopes_ = true; }
 
+  // Has training add one of these to each target's outputs before the loss, so that the model need
+  // not learn what they explain. Empty for none.
+  void set_offsets(std::vector<float> offsets) { offsets_ = std::move(offsets); }
+
  private:
   class Pass;
 
@@ -96,6 +100,7 @@ class Stepper {
   Tracer* tracer_;
   ScopeMonitor monitor_;
   bool shows_scopes_ = false;
+  std::vector<float> offsets_;
 };
 
 }  // namespace spate

@@ -165,6 +165,16 @@ TEST_F(Marks, KnownFilesAndStartsAreLeftOutAsIfTheyWereNotThere) {
   });
 }
 
+TEST_F(Marks, ASketchTellsHowMuchOfAnotherInputThisOneHas) {
+  const Witnesses earlier = open(write("earlier", log(0, 20'000))).sketch().witnesses();
+  const auto share_in = [&](int64_t first, int64_t end) {
+    return open(write("later", log(first, end))).sketch().share_of(earlier);
+  };
+  EXPECT_EQ(share_in(0, 100'000), 1);
+  EXPECT_NEAR(share_in(10'000, 30'000), 0.5, 0.3);
+  EXPECT_EQ(share_in(20'000, 40'000), 0);
+}
+
 TEST_F(Marks, TheSameRowsInOtherFilesAreAllKnown) {
   write("cut/a", log(1700, 3000));
   write("cut/b", log(0, 1700));

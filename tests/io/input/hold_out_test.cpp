@@ -114,6 +114,8 @@ TEST_F(HeldOut, TheTimeColumnIsThatOfTheEvent) {
   EXPECT_EQ(
       time_column("shown,due", [&](int64_t i) { return day(2020, i / 10) + "," + day(2024, i); }),
       "shown");
+  EXPECT_EQ(time_column("shown,campaign_end", two_days), "shown");
+  EXPECT_EQ(time_column("event_date,check_in", two_days), "event_date");
   EXPECT_EQ(time_column("ts", epoch), "ts");
   EXPECT_EQ(time_column("account", epoch), "");
   EXPECT_EQ(time_column("a,b", two_days, {}, "a"), "a");

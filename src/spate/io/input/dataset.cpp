@@ -19,6 +19,7 @@
 #include "spate/io/input/listing.h"
 #include "spate/io/input/read/corpus.h"
 #include "spate/io/input/read/draw.h"
+#include "spate/io/input/read/label_rate.h"
 #include "spate/io/input/read/notices.h"
 #include "spate/io/input/read/splits.h"
 #include "spate/io/input/read/wanted.h"
@@ -44,6 +45,14 @@ Schema without_features(Schema schema) {
     if (column.is_feature()) column = {.name = column.name};
   }
   return schema;
+}
+
+double rarest_class_share(const Schema& schema) {
+  double rarest = 1;
+  for (const Target& target : schema.targets) {
+    if (!target.is_amount) rarest = std::min({rarest, target.mean, 1 - target.mean});
+  }
+  return rarest;
 }
 
 }  // namespace
@@ -93,6 +102,18 @@ struct Dataset::State {
     return learnt.labelled_sample->second;
   }
 
+  // `surveyed` is as for Corpus::catalog().
+  std::optional<double> counted_rate(Sample sample, const Schema& schema, const Schema* surveyed,
+                                     const Target& label) {
+    if (label.is_amount || !corpus.can_reread()) return std::nullopt;
+    const Scan scan = {corpus.catalog(surveyed), services.pool, ranks};
+    const Labels labels(schema, plain.options);
+    if (std::ssize(sample) == scan.chunks() || !misjudges_rate(sample, label, labels))
+      return std::nullopt;
+    const Span span(services.tracer, "count the labels");
+    return count_rate(scan, label, labels);
+  }
+
   void note_sorting(Sample sample, const Schema& schema) {
     const Labels labels(schema, plain.options);
     std::vector<bool> sorted;
@@ -115,7 +136,8 @@ struct Dataset::State {
       }
       return "";
     };
-    return mixing_window(coder, order.batch_size, usual, *corpus.catalog(&schema), sorted_by,
+    return mixing_window(coder, order.batch_size, usual, *corpus.catalog(&schema),
+                         order.format > 1 ? rarest_class_share(schema) : 1, sorted_by,
                          plain.notify);
   }
 
@@ -247,6 +269,8 @@ Schema Dataset::infer_schema(LabelNeed need) {
   Schema schema = input::infer_schema(
       {sample, whole, need == LabelNeed::kRequired, s.plain.options, s.plain.notify},
       s.services.pool);
+  for (Target& target : schema.targets)
+    target.mean = s.counted_rate(sample, schema, nullptr, target).value_or(target.mean);
   s.corpus.note_inferred(schema);
   s.note_sorting(sample, schema);
   const Labels labels(schema, s.plain.options);
@@ -299,6 +323,8 @@ void Dataset::look_for(std::set<uint64_t> marks) { state_->corpus.look_for(std::
 
 std::optional<Contents> Dataset::contents() { return state_->corpus.contents(); }
 
+const RowSketch& Dataset::sketch() { return state_->corpus.sketch(); }
+
 Contents Dataset::known() { return state_->corpus.known(); }
 
 void Dataset::leave_out_known() {
@@ -335,6 +361,13 @@ bool Dataset::hold_out_by(const Schema& schema, const RowTime& time) {
 
 double Dataset::held_out_share(const Schema& schema) {
   return can_reread() ? state_->splits(schema).share() : 0;
+}
+
+bool Dataset::has_copies(const Schema& schema) {
+  State& s = *state_;
+  const Span span(s.services.tracer, "look for copies");
+  return can_reread() && input::has_copies({s.corpus.catalog(&schema), s.services.pool, s.ranks},
+                                           s.encoder(without_row_names(schema)));
 }
 
 std::unique_ptr<Reader> Dataset::training_rows(const Schema& schema, const TrainingOrder& order) {
@@ -427,6 +460,11 @@ std::unique_ptr<Reader> Dataset::sample_rows(const Schema& schema, int64_t batch
 
 std::map<std::string, double> Dataset::missing_shares(const Schema& schema) {
   return input::missing_shares(state_->parse(state_->labelled_sample(schema)), schema);
+}
+
+std::optional<double> Dataset::counted_rate(const Schema& schema, const Target& label) {
+  State& s = *state_;
+  return s.counted_rate(s.parse(s.labelled_sample(schema)), schema, &schema, label);
 }
 
 GraphInputs Dataset::graph_inputs(const Schema& schema) {

@@ -23,6 +23,7 @@
 #include "spate/io/input/contents.h"
 #include "spate/io/input/encode/graph_inputs.h"
 #include "spate/io/input/options.h"
+#include "spate/io/input/row_sketch.h"
 #include "spate/io/input/schema.h"
 #include "spate/memory/allocator.h"
 
@@ -87,17 +88,19 @@ class Dataset {
 
   // The marks of the rows that a model has been trained on. Call it before any survey.
   void look_for(std::set<uint64_t> marks);
-  // These three survey the input and decode Parquet, once. Call them after infer_schema() or
+  // These four survey the input and decode Parquet, once. Call them after infer_schema() or
   // continue_schema(), since a stored schema may say that the first line is a row.
   //
   // Of the whole input, whatever is left out. A pipe has none until it has been read to its end.
   std::optional<Contents> contents();
+  // Likewise, but a pipe's is of what has been read.
+  const RowSketch& sketch();
   // The part that has those marks: whole files, all of them, or the start of a text file that has
   // since been appended to. Of a pipe it is all or nothing.
   Contents known();
   // From now on it is as if the input held the other rows alone, except to rows_to_score() and
   // graph_inputs(). If there are none, rows() is 0 and whatever needs rows throws. Call
-  // hold_out_by() after it.
+  // hold_out_by() after it. It does nothing to a pipe.
   void leave_out_known();
 
   // That of --time or else, unless that is "none", what the first rows suggest. `usual` is the
@@ -107,6 +110,8 @@ class Dataset {
   bool hold_out_by(const Schema& schema, const RowTime& time);
   // About what share of the rows is held out. It is 0 for a pipe or under 100 rows.
   double held_out_share(const Schema& schema);
+  // Whether enough rows are copies of others to flatter a model that has just learnt those.
+  bool has_copies(const Schema& schema);
   std::unique_ptr<Reader> training_rows(const Schema& schema, const TrainingOrder& order);
   // How many windows a pass of that reader has. The last may be empty.
   int64_t windows(const Schema& schema, const TrainingOrder& order);
@@ -126,6 +131,8 @@ class Dataset {
   std::unique_ptr<Reader> sample_rows(const Schema& schema, int64_t batch_size);
   // For each feature's column, the share of those rows in which it is empty, null or absent.
   std::map<std::string, double> missing_shares(const Schema& schema);
+  // The share of positives among all the rows, if that among those rows cannot be trusted.
+  std::optional<double> counted_rate(const Schema& schema, const Target& label);
   // Every row in order, for an exported graph. That has no way to skip a row, so any bad one
   // throws.
   GraphInputs graph_inputs(const Schema& schema);

@@ -21,6 +21,7 @@
 #include "spate/io/input/mark_set.h"
 #include "spate/io/input/options.h"
 #include "spate/io/input/records.h"
+#include "spate/io/input/row_sketch.h"
 #include "spate/io/input/schema.h"
 
 namespace spate::input {
@@ -36,6 +37,7 @@ struct Reading {
   bool scoring = false;  // a row with nothing in it then still gets its score
 
   std::shared_ptr<const MarkSet> known;  // what a survey looks for; null if nothing
+  std::shared_ptr<RowSketch> sketch = std::make_shared<RowSketch>();  // of the rows that are hashed
 };
 
 // Where a survey found a chunk.
@@ -81,8 +83,8 @@ struct Chunk {
   double file_share = 0;  // of the file up to this chunk's end; only from read_all()
   std::function<std::unique_ptr<Records>()>
       parse;  // it may outlive the source; empty if another rank reads it
-  // Of its rows, if every column was wanted. Text has it only from read_all().
-  std::function<uint64_t()> mark;
+  // Only if every column was wanted. Text has them only from read_all().
+  std::function<std::vector<uint64_t>()> row_hashes;
 
   // Filled in once the file takes its place in the input.
   bool starts_file = false;  // only in a stream

@@ -129,7 +129,7 @@ CellBits cell_bits(const arrow::Array& array) {
 
 }  // namespace
 
-uint64_t mark_of(const arrow::RecordBatch& batch) {
+std::vector<uint64_t> row_hashes_of(const arrow::RecordBatch& batch) {
   std::vector<uint64_t> rows(batch.num_rows());
   for (int column = 0; column < batch.num_columns(); ++column) {
     if (is_pandas_index(batch.column_name(column))) continue;
@@ -138,9 +138,8 @@ uint64_t mark_of(const arrow::RecordBatch& batch) {
     const CellBits bits = cell_bits(*array);
     for (int64_t i = 0; uint64_t& row : rows) row += mix(seed + bits(i++));
   }
-  uint64_t mark = 0;
-  for (const uint64_t row : rows) mark += mix(row);
-  return mark;
+  for (uint64_t& row : rows) row = mix(row);
+  return rows;
 }
 
 }  // namespace spate::input

@@ -1,15 +1,16 @@
-// The mark of rows that Arrow holds. See contents.h.
+// The hashes of rows that Arrow holds, which add up to their mark. See contents.h.
 
 #pragma once
 
 #include <arrow/type_fwd.h>
 
 #include <cstdint>
+#include <vector>
 
 namespace spate::input {
 
-// It goes by the columns' names and values, and not by their order, width or encoding. The index
-// that pandas saves has no part in it.
-uint64_t mark_of(const arrow::RecordBatch& batch);
+// They go by the columns' names and values, and not by their order, width or encoding. The index
+// that pandas saves has no part in them.
+std::vector<uint64_t> row_hashes_of(const arrow::RecordBatch& batch);
 
 }  // namespace spate::input

@@ -142,7 +142,7 @@ class ParquetSource final : public Source {
       return std::make_unique<ArrowRecords>(header, arrow::RecordBatchVector{batch}, first_row,
                                             ArrowRecords::Places(projection, &projection->places));
     };
-    chunk.mark = [batch] { return mark_of(*batch); };
+    chunk.row_hashes = [batch] { return row_hashes_of(*batch); };
     return chunk;
   }
 

@@ -97,10 +97,11 @@ class TableSource final : public Source {
     chunk.parse = [table = table_, header = header_, index] {
       return std::make_unique<ArrowRecords>(header, table->chunks[index], first_row(index));
     };
-    chunk.mark = [table = table_, index] {
-      uint64_t mark = 0;
-      for (const auto& piece : table->chunks[index]) mark += mark_of(*piece);
-      return mark;
+    chunk.row_hashes = [table = table_, index] {
+      std::vector<uint64_t> hashes;
+      for (const auto& piece : table->chunks[index])
+        std::ranges::copy(row_hashes_of(*piece), std::back_inserter(hashes));
+      return hashes;
     };
     return chunk;
   }

@@ -20,11 +20,11 @@ bool valid_utf8(std::string_view text) {
 
 uint64_t hash_text(std::string_view text) { return XXH3_64bits(text.data(), text.size()); }
 
-uint64_t mark_of_text(std::string_view text, Dialect dialect) {
-  uint64_t mark = 0;
+std::vector<uint64_t> hash_records(std::string_view text, Dialect dialect) {
+  std::vector<uint64_t> hashes;
   for (Scanner scanner(text, dialect); const auto record = scanner.next();)
-    mark += hash_text(*record);
-  return mark;
+    hashes.push_back(hash_text(*record));
+  return hashes;
 }
 
 std::shared_ptr<const TextChunk> as_surveyed(std::string text, const Extent& extent,
@@ -40,6 +40,7 @@ class TextSource final : public Source {
         encoding_(probe.reading.options.encoding),
         stop_(probe.reading.stop),
         known_(probe.reading.known),
+        sketch_(probe.reading.sketch),
         dialect_(dialect),
         preamble_(preamble),
         layout_(hash_of(hash_text(probe.head.substr(0, preamble.bytes)), dialect.delimiter,
@@ -72,7 +73,9 @@ class TextSource final : public Source {
     uint64_t mark = 0;
     const auto add_row = [&](std::string_view record, TextPlace after) {
       ++rows;
-      mark += hash_text(record);
+      const uint64_t row_hash = hash_text(record);
+      sketch_->add(row_hash);
+      mark += row_hash;
       if (known_ && known_->contains(mark)) summary.known = {rows, mark, after};
     };
     while (const auto cut = cutter.next(dialect_, add_row)) {
@@ -99,7 +102,7 @@ class TextSource final : public Source {
       const auto text =
           std::make_shared<const TextChunk>(std::string(cut->text), cut->first_line, cut->rows);
       chunk.parse = [parser = parser_, text] { return parser(text); };
-      chunk.mark = [dialect = dialect_, text] { return mark_of_text(text->text, dialect); };
+      chunk.row_hashes = [dialect = dialect_, text] { return hash_records(text->text, dialect); };
       co_yield std::move(chunk);
     }
   }
@@ -128,6 +131,7 @@ class TextSource final : public Source {
   std::string encoding_;
   std::stop_token stop_;
   std::shared_ptr<const MarkSet> known_;
+  std::shared_ptr<RowSketch> sketch_;
   Dialect dialect_;
   Preamble preamble_;
   uint64_t layout_;

@@ -1,6 +1,8 @@
 #include "spate/io/input/infer/column_names.h"
 
 #include <algorithm>
+#include <array>
+#include <functional>
 #include <ranges>
 #include <string>
 #include <vector>
@@ -23,6 +25,11 @@ constexpr std::string_view kQuantityWords =
     "price cost amount revenue spend income salary balance cents quantity qty size length bytes "
     "age duration score rating rank position views clicks impressions ts at dt date created "
     "updated seconds minute minutes hour hours day days week month year";
+constexpr std::array kAttributeStems = {"birth",  "dob",  "signup",  "sign_up",
+                                        "regist", "join", "release", "expir"};
+constexpr std::string_view kFutureWords = "end ends until due deadline";
+constexpr std::string_view kEventWords =
+    "ts dt time timestamp date datetime day hour at utc event log logged request impression shown";
 
 bool is_among(std::string_view word, std::string_view words) {
   return std::ranges::any_of(std::views::split(words, ' '),
@@ -67,6 +74,24 @@ NameSays read_column_name(std::string_view name) {
   if (names_an_id(name, words)) return NameSays::kId;
   return has_one_of(kQuantityWords) || fold(name).contains("time") ? NameSays::kQuantity
                                                                    : NameSays::kNothing;
+}
+
+bool names_a_time(std::string_view name) {
+  const std::string folded = fold(name);
+  return folded.contains("time") || folded.contains("date") || folded == "ts" || folded == "dt" ||
+         folded.ends_with("_ts") || folded.ends_with("_at");
+}
+
+DateOf read_date_name(std::string_view name) {
+  const std::string folded = fold(name);
+  const std::vector<std::string> words = words_of(name);
+  const auto among = [](std::string_view list) { return std::bind_back(is_among, list); };
+  if (std::ranges::any_of(kAttributeStems,
+                          [&](const char* stem) { return folded.contains(stem); }) ||
+      std::ranges::any_of(words, among(kFutureWords)))
+    return DateOf::kAttribute;
+  return !words.empty() && std::ranges::all_of(words, among(kEventWords)) ? DateOf::kEvent
+                                                                          : DateOf::kUnknown;
 }
 
 }  // namespace spate::input

@@ -59,31 +59,27 @@ void Corpus::build_catalog() {
   catalog_ = std::make_shared<Catalog>(leaves_out_known_ ? survey_->unknown() : survey_->files());
 }
 
-void Corpus::require_unknown_rows() {
-  if (!leaves_out_known_ || (can_reread() ? catalog_->rows() > 0 : known().rows == 0)) return;
+const std::shared_ptr<const Catalog>& Corpus::catalog(const Schema* schema) {
+  survey(schema);
+  if (catalog_->rows() > 0) return catalog_;
   throw InputError("the model has been trained on every row of {}{}. Give it new input",
                    files_.front().name, files_.size() > 1 ? " and the other files" : "");
 }
 
-const std::shared_ptr<const Catalog>& Corpus::catalog(const Schema* schema) {
-  survey(schema);
-  require_unknown_rows();
-  return catalog_;
+OnceOnly& Corpus::hashed_pipe(const Schema* schema) {
+  if (!pipe_)
+    pipe_.emplace(stream_files(files_, reading_for(schema), every_column), plain_.sketch.get());
+  return *pipe_;
 }
 
 std::vector<Chunk> Corpus::sample(const Schema* schema, const Wanted& columns, SampleSize size) {
-  if (can_reread()) return catalog(schema)->sample(columns, size, pool_);
-  if (!pipe_) pipe_.emplace(stream_files(files_, reading_for(schema), every_column), true);
-  std::vector<Chunk> chunks = pipe_->sample();
-  require_unknown_rows();
-  return chunks;
+  return can_reread() ? catalog(schema)->sample(columns, size, pool_)
+                      : hashed_pipe(schema).sample();
 }
 
 Walk Corpus::in_order(const Schema* schema, const Wanted& columns, int64_t window_rows) {
   if (!survey_) {
-    if (!can_reread() && !pipe_)
-      pipe_.emplace(stream_files(files_, reading_for(schema), every_column), true);
-    require_unknown_rows();
+    if (!can_reread()) hashed_pipe(schema);
     return streamed(reading_for(schema), columns, window_rows);
   }
   // The windows are those of a stream, so a survey does not change the batches.
@@ -99,7 +95,7 @@ Walk Corpus::streamed(const Reading& reading, const Wanted& columns, int64_t win
   return [=, this](int64_t /*pass*/, int64_t window) {
     if (can_reread())
       return in_windows(stream_files(files_, reading, columns), window_rows, window);
-    if (!pipe_) pipe_.emplace(stream_files(files_, reading, columns), false);
+    if (!pipe_) pipe_.emplace(stream_files(files_, reading, columns), nullptr);
     return in_windows(pipe_->take(), window_rows, window);
   };
 }
@@ -125,6 +121,16 @@ std::optional<Contents> Corpus::contents() {
   return all.contents();
 }
 
+const RowSketch& Corpus::sketch() {
+  RowSketch& sketch = *plain_.sketch;
+  if (contents() && !std::exchange(sketch_is_shared_, true)) {
+    ranks_.for_each<uint64_t>(sketch.least(), [&](int /*rank*/, std::span<const uint64_t> theirs) {
+      sketch.add(theirs);
+    });
+  }
+  return sketch;
+}
+
 Contents Corpus::known() {
   const std::optional<Contents> all = contents();
   if (!all || !plain_.known) return {};
@@ -134,10 +140,10 @@ Contents Corpus::known() {
 }
 
 bool Corpus::leave_out_known() {
-  const bool changes = can_reread() && !leaves_out_known_ && known().rows > 0;
-  leaves_out_known_ = leaves_out_known_ || changes || !can_reread();
-  if (changes) build_catalog();
-  return changes;
+  if (!can_reread() || leaves_out_known_ || known().rows == 0) return false;
+  leaves_out_known_ = true;
+  build_catalog();
+  return true;
 }
 
 }  // namespace spate::input

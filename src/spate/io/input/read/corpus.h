@@ -48,6 +48,7 @@ class Corpus {
   std::optional<int64_t> rows() const;
   void look_for(std::set<uint64_t> marks);
   std::optional<Contents> contents();
+  const RowSketch& sketch();
   Contents known();
   // Returns whether that changed the catalog.
   bool leave_out_known();
@@ -57,7 +58,7 @@ class Corpus {
   InputSurvey& survey(const Schema* schema);
   InputSurvey& survey_for_marks();
   void build_catalog();
-  void require_unknown_rows();
+  OnceOnly& hashed_pipe(const Schema* schema);
 
   const std::vector<File> files_;
   Reading plain_;  // with no stored schema
@@ -72,6 +73,7 @@ class Corpus {
   std::optional<Schema> surveyed_with_;  // the stored schema, if any
   std::shared_ptr<const Catalog> catalog_;
   bool leaves_out_known_ = false;
+  bool sketch_is_shared_ = false;
 };
 
 }  // namespace spate::input

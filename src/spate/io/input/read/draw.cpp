@@ -32,6 +32,7 @@ class Lottery {
   bool takes_from(int64_t chunk) const {
     return hash_of(seed_, 0, chunk / stride_) % stride_ == static_cast<uint64_t>(chunk % stride_);
   }
+  int64_t stride() const { return stride_; }
   bool draws(uint64_t ticket) const { return unit_interval(hash_of(seed_, ticket)) < rate_; }
 
  private:
@@ -69,26 +70,41 @@ std::vector<HashedRow> hash_rows(const Encoder& encoder, const Chunk& chunk,
   return rows;
 }
 
+// Those of the chunks that the lottery takes from, with equal features side by side.
+std::vector<HashedRow> entrants_of(const Lottery& lottery, const Scan& scan,
+                                   const Encoder& encoder) {
+  if (encoder.shape().fields() + encoder.shape().numbers == 0) return {};
+  std::vector<HashedRow> entrants = scan.gather<HashedRow>(
+      [&](int64_t chunk) { return lottery.takes_from(chunk); }, any_of_names(encoder.columns()),
+      std::bind_front(hash_rows, std::cref(encoder)));
+  std::ranges::stable_sort(entrants, {}, &HashedRow::features);
+  return entrants;
+}
+
 auto alike(std::span<const HashedRow> sorted) {
   return std::views::chunk_by(
       sorted, [](const HashedRow& a, const HashedRow& b) { return a.features == b.features; });
+}
+
+double repeats_in(std::span<const HashedRow> sorted) {
+  size_t repeats = 0;
+  for (const auto rows : alike(sorted)) repeats += rows.size() > kMostCopies ? 0 : rows.size() - 1;
+  return static_cast<double>(repeats);
 }
 
 // Copies agree in their labels. Separate events that merely look alike often do not, and holding
 // out all of those would measure the model on strangers alone.
 bool repeats_are_separate_events(std::span<const HashedRow> sorted) {
   constexpr double kFewestDisagreements = 10;
-  double repeats = 0;
   double disagreements = 0;
   for (const auto rows : alike(sorted)) {
     if (rows.size() > kMostCopies) continue;
-    repeats += static_cast<double>(rows.size() - 1);
     disagreements +=
         static_cast<double>(std::ranges::count(rows, !rows.front().positive, &HashedRow::positive));
   }
   const double rate = static_cast<double>(std::ranges::count(sorted, true, &HashedRow::positive)) /
                       static_cast<double>(sorted.size());
-  const double by_chance = 2 * rate * (1 - rate) * repeats;
+  const double by_chance = 2 * rate * (1 - rate) * repeats_in(sorted);
   return disagreements >= std::max(kFewestDisagreements, by_chance / 4);
 }
 
@@ -107,14 +123,8 @@ RowSet draw_by_number(const Catalog& catalog, uint64_t seed) {
 }
 
 RowSet draw_by_content(const Scan& scan, const Encoder& encoder, uint64_t seed) {
-  if (encoder.shape().fields() + encoder.shape().numbers == 0)
-    return draw_by_number(*scan.catalog, seed);
   const Lottery lottery(*scan.catalog, seed);
-  const Wanted columns = any_of_names(encoder.columns());
-  const auto hashes_of = std::bind_front(hash_rows, std::cref(encoder));
-  std::vector<HashedRow> entrants = scan.gather<HashedRow>(
-      [&](int64_t chunk) { return lottery.takes_from(chunk); }, columns, hashes_of);
-  std::ranges::stable_sort(entrants, {}, &HashedRow::features);
+  const std::vector<HashedRow> entrants = entrants_of(lottery, scan, encoder);
   if (entrants.empty() || repeats_are_separate_events(entrants))
     return draw_by_number(*scan.catalog, seed);
 
@@ -132,15 +142,25 @@ RowSet draw_by_content(const Scan& scan, const Encoder& encoder, uint64_t seed) 
   }
 
   std::vector<RowSet::OfChunk> parts = scan.gather<RowSet::OfChunk>(
-      [&](int64_t chunk) { return !lottery.takes_from(chunk); }, columns,
+      [&](int64_t chunk) { return !lottery.takes_from(chunk); }, any_of_names(encoder.columns()),
       [&](const Chunk& chunk, const Records& records) {
         RowSet::OfChunk copies = {chunk.index};
-        for (const HashedRow& one : hashes_of(chunk, records))
+        for (const HashedRow& one : hash_rows(encoder, chunk, records))
           copies.rows[one.row] = drawn.contains(one.features);
         return std::vector(copies.rows.any() ? 1 : 0, copies);
       });
   std::ranges::copy(by_chunk | std::views::values, std::back_inserter(parts));
   return RowSet(parts);
+}
+
+bool has_copies(const Scan& scan, const Encoder& encoder) {
+  constexpr double kHarmlessShare = 0.02;
+  const Lottery lottery(*scan.catalog, 0);
+  const std::vector<HashedRow> entrants = entrants_of(lottery, scan, encoder);
+  // A copy may lie in any of the chunks that were passed over.
+  const double copies = repeats_in(entrants) * static_cast<double>(lottery.stride());
+  return copies > kHarmlessShare * static_cast<double>(entrants.size()) &&
+         !repeats_are_separate_events(entrants);
 }
 
 Schema without_row_names(Schema schema) {

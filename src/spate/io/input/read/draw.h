@@ -18,6 +18,9 @@ RowSet draw_by_number(const Catalog& catalog, uint64_t seed);
 // that it has learnt by heart. Rows are copies if `encoder` gives them the same features.
 RowSet draw_by_content(const Scan& scan, const Encoder& encoder, uint64_t seed);
 
+// Whether more than a few rows in a hundred are such copies.
+bool has_copies(const Scan& scan, const Encoder& encoder);
+
 // Without the columns in which the copies of a row may differ: its time, and an ID of its own.
 Schema without_row_names(Schema schema);
 

@@ -53,8 +53,8 @@ Chunks each_of(std::vector<Chunk> chunks) {
 
 std::optional<Chunk> OnceOnly::next() {
   std::optional<Chunk> chunk = rest_.next();
-  if (!marked_) return chunk;
-  const uint64_t mark = chunk ? chunk->mark() : 0;
+  if (sketch_ == nullptr) return chunk;
+  const uint64_t mark = chunk ? sketch_->add(chunk->row_hashes()) : 0;
   const std::scoped_lock lock(mutex_);
   if (!chunk) {
     all_read_ = true;

@@ -23,8 +23,8 @@ Chunks each_of(std::vector<Chunk> chunks);
 // A stream that cannot be opened again, so the chunks that were sampled are kept.
 class OnceOnly {
  public:
-  // To be `marked`, the chunks must have every column.
-  OnceOnly(Chunks chunks, bool marked) : rest_(std::move(chunks)), marked_(marked) {}
+  // With a `sketch` it hashes the rows, so the chunks must have every column.
+  OnceOnly(Chunks chunks, RowSketch* sketch) : rest_(std::move(chunks)), sketch_(sketch) {}
 
   // The first chunks. The first call must come before take().
   std::vector<Chunk> sample();
@@ -41,7 +41,7 @@ class OnceOnly {
   void check_unread() const;
 
   ChunkCursor rest_;
-  const bool marked_;
+  RowSketch* sketch_;
   std::vector<Chunk> kept_;
   bool ended_ = false;
   bool taken_ = false;

@@ -78,6 +78,7 @@ InputSurvey::InputSurvey(std::span<const File> files, const Reading& reading, Ta
                          Communicator& ranks, const InputSurvey* earlier)
     : files_(files.size()),
       known_(reading.known),
+      sketch_(reading.sketch),
       notify_(reading.notify),
       pool_(pool),
       ranks_(ranks) {
@@ -144,7 +145,7 @@ void InputSurvey::mark_files() {
   parallel_for_in_order(pool_, std::ssize(runs), [&](int64_t i) {
     if (!ranks_.rank().takes(i)) return;
     for (Chunk&& chunk : files_[runs[i].file].source->read_run(runs[i].extents, every_column))
-      mine[i] += chunk.mark();
+      mine[i] += sketch_->add(chunk.row_hashes());
   });
   ranks_.for_each<uint64_t>(mine, [&](int /*rank*/, std::span<const uint64_t> theirs) {
     for (size_t i = 0; i < runs.size(); ++i) {

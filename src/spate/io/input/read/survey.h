@@ -48,6 +48,7 @@ class InputSurvey {
 
   std::vector<SurveyedFile> files_;
   std::shared_ptr<const MarkSet> known_;
+  std::shared_ptr<RowSketch> sketch_;
   Notify notify_;
   TaskPool& pool_;
   Communicator& ranks_;

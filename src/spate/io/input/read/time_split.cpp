@@ -1,12 +1,13 @@
 #include "spate/io/input/read/time_split.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <limits>
 #include <ranges>
+#include <tuple>
 
 #include "spate/base/error.h"
+#include "spate/io/input/infer/column_names.h"
 #include "spate/io/input/read/wanted.h"
 #include "spate/io/input/text/times.h"
 
@@ -15,22 +16,9 @@ namespace {
 
 constexpr double kNoTime = -std::numeric_limits<double>::infinity();
 
-// A number of ten digits is a time only if its name says so.
-bool names_a_time(const std::string& name) {
-  return name.contains("time") || name.contains("date") || name == "ts" || name == "dt" ||
-         name.ends_with("_ts") || name.ends_with("_at");
-}
-
-// Of the user or the item, and not of the event.
-bool names_an_attribute(const std::string& name) {
-  constexpr std::array kWords = {"birth",  "dob",  "signup",  "sign_up",
-                                 "regist", "join", "release", "expir"};
-  return std::ranges::any_of(kWords, [&](const char* word) { return name.contains(word); });
-}
-
 // In seconds. Nothing unless nearly every row has one.
 std::vector<double> moments_in(const Records& records, size_t column, const Schema& schema) {
-  const bool epochs = names_a_time(fold(records.header->names()[column]));
+  const bool epochs = names_a_time(records.header->names()[column]);
   Cells cells;
   records.read(column, cells);
   std::vector<double> seconds;
@@ -118,14 +106,16 @@ std::optional<TimeColumn> find_time_column(Records& first, const Schema& schema,
                                            const std::string& usual) {
   if (!usual.empty() && first.header->find(usual)) return TimeColumn{usual, schema.date_order};
   std::optional<TimeColumn> best;
-  std::pair<bool, double> best_claim = {false, kNoTime};
+  std::tuple best_claim(false, DateOf::kUnknown, kNoTime);
   for (const auto& [column, name] : std::views::enumerate(first.header->names())) {
-    if (names_an_attribute(fold(name))) continue;
+    const DateOf date_of = read_date_name(name);
+    if (date_of == DateOf::kAttribute) continue;
     std::vector<double> seconds = moments_in(first, column, schema);
     if (seconds.empty()) continue;
     const bool in_order = std::ranges::is_sorted(seconds) && seconds.front() < seconds.back();
     std::ranges::sort(seconds);
-    if (const std::pair claim(in_order, seconds[seconds.size() / 2]); claim > best_claim) {
+    if (const std::tuple claim(in_order, date_of, seconds[seconds.size() / 2]);
+        claim > best_claim) {
       best = {name, schema.date_order};
       best_claim = claim;
     }

@@ -23,8 +23,9 @@ struct TimeColumn {
 };
 
 // Judges by the input's first rows. `usual` is taken if they have it. Otherwise it is a column of
-// dates or timestamps: one that they are sorted by, or else the latest, since a row's other dates,
-// such as its user's first visit, come before it.
+// dates or timestamps: one that they are sorted by, or else one that is named as an event's time
+// is, or else the latest, since a row's other dates, such as its user's first visit, come before
+// it.
 std::optional<TimeColumn> find_time_column(Records& first, const Schema& schema,
                                            const std::string& usual);
 

@@ -26,6 +26,8 @@ constexpr WindowLimit kWideWindow = {INT32_MAX, 256 * kMiB};
 constexpr WindowLimit kOrderedWindow = {16'384, 8 * kMiB};
 // Few enough that a pass does not wait long for a slow worker's last lease.
 constexpr int64_t kLeasedBatches = 16;
+// In each window of sorted input. With fewer, some would have none of that class.
+constexpr double kRarestChunks = 4;
 
 }  // namespace
 
@@ -40,11 +42,16 @@ int64_t usual_window(const Encoder& encoder, int64_t batch_size, bool leased) {
 }
 
 int64_t mixing_window(const Encoder& encoder, int64_t batch_size, int64_t usual, const Catalog& all,
-                      FunctionRef<std::string()> sorted_by, const Notify& notify) {
-  if (all.longest_run_rows() <= usual / kOpenRuns || all.rows() <= usual) return usual;
+                      double rarest_share, FunctionRef<std::string()> sorted_by,
+                      const Notify& notify) {
+  const bool shuffles_chunks = all.longest_run_rows() <= usual / kOpenRuns;
+  const double enough = kRarestChunks * kChunkRows / std::max(rarest_share, 1e-6);
+  if (all.rows() <= usual || (shuffles_chunks && enough <= static_cast<double>(usual)))
+    return usual;
   const std::string target = sorted_by();
   if (target.empty()) return usual;
   const int64_t wide = kWideWindow.rows_for(encoder, batch_size);
+  if (shuffles_chunks) return std::min(wide, round_up(static_cast<int64_t>(enough), batch_size));
   notify(fmt::format(
       "the input is sorted by {} and must be read in order, so {} rows at a time are held in "
       "memory to shuffle them.{}",

@@ -272,16 +272,15 @@ def test_a_job_does_not_publish_over_a_model_that_came_after_it_began(
 def test_a_job_that_was_published_but_not_released_does_not_hold_up_the_next(
     cluster, worker, clicks
 ):
-    first = worker()
-    cluster.wait_for_steps(100, first)
-    busy = os.open("model", os.O_RDONLY)
-    fcntl.flock(busy, fcntl.LOCK_EX)
-    wait_until(lambda: "waiting for another worker" in first.log.read_text(), first)
-    cluster.servers[0].send_signal(signal.SIGTERM)  # so that its folder has the finished job
-    cluster.servers[0].wait()
-    shutil.copytree("shard0", "unreleased")
-    cluster.restart(0)
-    os.close(busy)
+    Path("model").mkdir()
+    with open("model/.spate-lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        first = worker()
+        wait_until(lambda: "waiting for another worker" in first.log.read_text(), first)
+        cluster.servers[0].terminate()  # so that its folder has the finished job
+        cluster.servers[0].wait()
+        shutil.copytree("shard0", "unreleased")
+        cluster.restart(0)
     ending(first)
 
     cluster.servers[0].kill()

@@ -25,7 +25,7 @@ def news():
 def test_rows_that_have_a_time_are_measured_forward(news):
     past, future = news
     done = run("train", saved(past), "--out", "model")
-    assert "forward in time by 'shown'" in done.stdout
+    assert 'forward in time by "shown"' in done.stdout
     printed = result("inspect", "model")["training"]
     assert (printed["validation"], printed["validation_time"]) == ("held_out", "shown")
     assert printed["auc"] == pytest.approx(auc_on(future), abs=0.03)

@@ -45,8 +45,8 @@ BROKEN_CLICKS = {
     "usually are": lambda night: night.assign(clicked=night.clicked * (night.index % 50 == 0)),
     "their mean is 1000,": lambda night: night.assign(w=1000),
     "their mean is 0.01,": lambda night: night.assign(w=0.01),
-    "'item', which the model relies on, is empty": lambda night: night.assign(item=None),
-    "'price', which the model relies on, is empty": lambda night: night.assign(price="NULL"),
+    '"item", which the model relies on, is empty': lambda night: night.assign(item=None),
+    '"price", which the model relies on, is empty': lambda night: night.assign(price="NULL"),
 }
 
 

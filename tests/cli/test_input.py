@@ -66,11 +66,12 @@ def test_a_pipe_sorted_by_label_gets_a_notice(negatives, sorted_):
     assert ("sorted by label" in done.stderr) == sorted_
 
 
-def test_input_with_one_label_can_continue_a_model_but_not_start_one():
+def test_input_with_one_label_cannot_start_a_model_and_continues_one_only_if_it_is_small():
     quiet = write_rows("quiet.csv", ROWS[::2])
     assert "no row has a positive label" in refusal("train", quiet, "--out", "model")
     train(write_rows("all.csv", ROWS), "--epochs", 1)
-    result("train", quiet, "--init-from", "model", "--out", "model")
+    run("train", quiet, "--init-from", "model", "--out", "model", status=3)
+    result("train", write_rows("few.csv", ROWS[:20:2]), "--init-from", "model", "--out", "model")
 
 
 def test_time_is_known_to_inspect_and_yields_to_valid_aloud():

@@ -98,7 +98,7 @@ def test_resume_starts_afresh_then_repeats_the_result_then_takes_the_next_day(cl
     before = contents("model")
     assert train(clicks, "--epochs", 1, "--resume") == first
     assert contents("model") == before
-    assert train(tomorrow, "--epochs", 1, "--resume")["rows"] < 3000
+    assert train(tomorrow, "--epochs", 1, "--resume")["rows"] == 3000
 
 
 def test_a_run_on_a_pipe_resumes_only_on_the_same_rows():

@@ -75,7 +75,8 @@ def test_the_metrics_follow_the_run(clicks):
     trained = train(clicks, "--epochs", 2)
     passes, steps, (end,) = (events("model", kind) for kind in ("pass", "steps", "end"))
     assert trained.items() <= end.items()
-    assert [one["rows"] for one in passes] == [trained["rows"] / 2, trained["rows"]]
+    counted = trained["rows"] - trained["valid_rows"]  # the final pass is not validated
+    assert [one["rows"] for one in passes] == [counted / 2, counted]
     assert passes[1]["auc"] == trained["auc"]
     assert sum(end["seconds_by_phase"].values()) >= trained["seconds"]
 

@@ -141,11 +141,12 @@ def test_a_night_that_was_rolled_back_can_be_learnt_again():
     assert result("train", day(3), *NIGHT)["digest"] == before
 
 
-def test_parquet_is_told_apart_by_its_contents(three_nights):
+def test_parquet_is_told_apart_by_its_contents():
     def trained(frame, **how):
         frame.astype({"clicked": bool}).to_parquet("day.parquet", compression=None, **how)
-        return result("train", "day.parquet", "--init-from", three_nights / "model", *FIRST_NIGHT)
+        return result("train", "day.parquet", "--init-from", "base", *FIRST_NIGHT)
 
+    result("train", saved(clicks_of(ROWS, 1).astype({"clicked": bool})), "--out", "base")
     frame = clicks_of(ROWS, 9)
     first = trained(frame)
     assert trained(frame, row_group_size=1000) == first

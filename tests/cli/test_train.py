@@ -73,7 +73,7 @@ def test_a_run_that_learns_nothing_sound_leaves_the_earlier_model(model, tomorro
 @pytest.mark.sanitized
 def test_the_json_has_its_keys_and_counts_every_pass(clicks):
     trained = train(clicks, "--epochs", 2, "--optimizer", "momentum")
-    assert trained["rows"] == 2 * (20_000 - trained["valid_rows"])
+    assert trained["rows"] == 2 * 20_000 - trained["valid_rows"]
     assert trained["valid_rows"] == pytest.approx(2_000, rel=0.1)
     assert trained["rows_per_second"] == pytest.approx(trained["rows"] / trained["seconds"])
     assert trained["auc"] > 0.68

@@ -275,9 +275,13 @@ TEST(BufferedReader, RunningOutOfMemoryAnywhereEndsThePassAndAllowsAnother) {
     }
   }
   EXPECT_EQ(batches, 6);
-  EXPECT_THROW(tracer.close(), IoError);
   reader.shutdown();
   EXPECT_EQ(allocator.used(Place::host()), 0);
+  {
+    const FailingNew failing(0);
+    tracer.span("a new lane", "lost", {}, {});
+  }
+  EXPECT_THROW(tracer.close(), IoError);
 }
 
 INSTANTIATE_TEST_SUITE_P(On, ReaderContract, all_devices(), device_name);

@@ -98,7 +98,7 @@ def test_resuming_knows_a_table_by_its_values(clicks):
 
 def test_an_asynchronous_job_takes_a_table(clicks):
     model = train(pl.read_csv(clicks), mode="async")
-    assert model.summary["rows"] == 6_000 - model.summary["valid_rows"]
+    assert model.summary["rows"] == 6_000
 
 
 def test_faults_name_the_row_and_the_column(clicks):

@@ -279,7 +279,9 @@ TEST_F(ServersTest, TheyGoBackToTheirBestOnceAndStayThereThroughARestart) {
 }
 
 TEST_F(ServersTest, ABestThatWasSetAsideDuringSetUpCanBeGoneBackTo) {
-  ServedTable served(2, table.options(), allocator, pool);
+  TableOptions uncapped = table.options();
+  uncapped.max_bytes = 0;  // or each server would evict down to its half
+  ServedTable served(2, uncapped, allocator, pool);
   train_to(10);
   {
     ModelWriter writer(scratch / "best", pool);

@@ -53,6 +53,8 @@ struct Batch {
   int64_t bad_rows = 0;  // dealt to it, and left out
   BatchKeys keys;
   BatchInputs inputs;
+  // In a pass over rows that were held out by time, which are among the latest. Otherwise empty.
+  std::vector<bool> latest;
 
   Position next;        // where to start in order to read what follows this batch
   double progress = 0;  // the share of the pass read so far; 0 if its length is unknown

@@ -60,7 +60,8 @@ Gate::Gate(const BaseModel& base, Schema schema, const Options& options, Dataset
       usual.mean_weight = night_.mean_weight;
   }
   for (const auto& [now, then] : std::views::zip(schema_.targets, model.schema.targets)) {
-    same_rate_.push_back(now.name == then.name && schema_.positive == model.schema.positive &&
+    same_target_.push_back(now.name == then.name && schema_.positive == model.schema.positive);
+    same_rate_.push_back(same_target_.back() &&
                          options.negative_rate == model.options.options().negative_rate);
   }
 }
@@ -115,7 +116,7 @@ double Gate::least_skill(size_t target) const {
   constexpr double kModest = 0.3;  // for one whose validation rows gave no figure
   const double shown = usual_.back().targets[target].skill;
   const double expected = std::min(skills_[target].promised, shown == 0 ? kModest : shown);
-  return expected < kWorthAsking ? 0 : expected / 3;
+  return !same_target_[target] || expected < kWorthAsking ? 0 : expected / 3;
 }
 
 bool Gate::lacks_skill(size_t target) const {

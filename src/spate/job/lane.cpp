@@ -77,7 +77,7 @@ std::optional<Report> Lane::train(const Lease& window, const Quality& kept,
   ensure(rows != nullptr, "the job makes a final pass, but this worker holds no rows out");
   sender_.pass = window.pass;
   sender_.final = window.final;
-  engine_.stepper.set_offsets(window.final ? s_.plan->final_offsets(kept) : std::vector<float>());
+  if (window.final) engine_.stepper.set_offsets(s_.plan->final_offsets(kept));
   const Sender::Sequences pushed_before = sender_.sequences;
   const int64_t bytes_before = table_.bytes_moved();
   {

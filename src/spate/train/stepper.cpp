@@ -222,7 +222,7 @@ class Stepper::Pass {
       std::vector<Var> losses;
       losses.reserve(members.size());
       for (const Var logits : members) {
-        losses.push_back(loss(with_offsets(logits, tape, scope), batch.inputs.labels,
+        losses.push_back(loss(with_offsets(logits, batch, tape, scope), batch.inputs.labels,
                               batch.inputs.weights,
                               std::ranges::count(targets(), true, &Target::is_amount),
                               s_.options_.common_error_damping));
@@ -241,13 +241,16 @@ class Stepper::Pass {
     }
   }
 
-  Var with_offsets(Var logits, Tape& tape, Scope& scope) const {
+  Var with_offsets(Var logits, const Batch& batch, Tape& tape, Scope& scope) const {
     const std::vector<float>& offsets = s_.offsets_;
-    if (std::ranges::all_of(offsets, [](float offset) { return offset == 0; })) return logits;
-    const Tensor tiled(compute_.allocator, compute_.device.staging_place(), DType::kFloat32,
+    if (offsets.empty() || batch.latest.empty()) return logits;
+    const Tensor added(compute_.allocator, compute_.device.staging_place(), DType::kFloat32,
                        logits.tensor().shape());
-    for (size_t i = 0; float& value : tiled.host<float>()) value = offsets[i++ % offsets.size()];
-    return logits + tape.constant(compute_.upload(tiled, scope));
+    for (size_t i = 0; float& value : added.host<float>()) {
+      value = batch.latest[i / offsets.size()] ? offsets[i % offsets.size()] : 0;
+      ++i;
+    }
+    return logits + tape.constant(compute_.upload(added, scope));
   }
 
   void drain() {

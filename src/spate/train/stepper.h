@@ -86,8 +86,8 @@ class Stepper {
   // the weights, so it is not queued until then. The result is the same.
   void show_scopes() { shows_scopes_ = true; }
 
-  // Has training add one of these to each target's outputs before the loss, so that the model need
-  // not learn what they explain. Empty for none.
+  // Has training add one of these to each target's outputs for the rows of Batch::latest, before
+  // the loss. So the model need not learn what they explain.
   void set_offsets(std::vector<float> offsets) { offsets_ = std::move(offsets); }
 
  private:

@@ -169,7 +169,7 @@ TEST_F(BadInput, OneLabelIsRefusedOnlyIfNoRowHasTheOther) {
   const auto with_click_at = [&](int64_t row) {
     Dataset data = open(write(
         "data", table("label,a", 70'000, [&](int64_t i) { return i == row ? "1,a" : "0,a"; })));
-    EXPECT_EQ(data.infer_schema().targets[0].mean, 0);
+    EXPECT_EQ(data.infer_schema().targets[0].mean, row < 0 ? 0 : 1 / 70'000.0);
     return refusal_of([&] { data.require_both_labels(); });
   };
   EXPECT_EQ(with_click_at(1500), "");

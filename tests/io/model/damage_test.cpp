@@ -100,7 +100,8 @@ TEST_F(DamageTest, AFileIsCheckedWhenItIsReadAndNotBefore) {
 
 TEST_F(DamageTest, ANewerFormatIsRefusedByNameAndLeftAlone) {
   const auto names = names_in(folder);
-  write_file(folder / "model.json", replaced(manifest, "\"version\": 1", "\"version\": 27"));
+  const std::string version = fmt::format("\"version\": {}", kFormatVersion);
+  write_file(folder / "model.json", replaced(manifest, version, "\"version\": 27"));
   const auto refused = refused_with(folder / "model.json", "format 27", "Upgrade");
   EXPECT_THAT([&] { read_everything(); }, refused);
   EXPECT_THAT([&] { ModelWriter(folder, pool).resume(); }, refused);

@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 #include <ranges>
 
@@ -68,7 +67,7 @@ struct Dataset::State {
 
   // What has been learnt of the rows. It is forgotten when some are left out.
   struct Learnt {
-    std::vector<Classes> sampled_classes;        // of each label
+    std::vector<Classes> classes;                // of each label
     std::optional<std::vector<bool>> sorted_by;  // each target
     std::optional<TimeColumn> found_time;
     std::unique_ptr<Splits> splits;
@@ -269,14 +268,19 @@ Schema Dataset::infer_schema(LabelNeed need) {
   Schema schema = input::infer_schema(
       {sample, whole, need == LabelNeed::kRequired, s.plain.options, s.plain.notify},
       s.services.pool);
-  for (Target& target : schema.targets)
-    target.mean = s.counted_rate(sample, schema, nullptr, target).value_or(target.mean);
+  const Labels labels(schema, s.plain.options);
+  s.learnt.classes.clear();
+  for (Target& target : schema.targets) {
+    if (target.is_amount) continue;
+    Classes& classes = s.learnt.classes.emplace_back();
+    classes.add(sample, target.name, labels);
+    if (const std::optional<double> rate = s.counted_rate(sample, schema, nullptr, target)) {
+      target.mean = *rate;
+      classes = {.positive = *rate > 0, .negative = *rate < 1};
+    }
+  }
   s.corpus.note_inferred(schema);
   s.note_sorting(sample, schema);
-  const Labels labels(schema, s.plain.options);
-  s.learnt.sampled_classes.clear();
-  for (const std::string& label : schema.target_names(false))
-    s.learnt.sampled_classes.emplace_back().add(sample, label, labels);
   return schema;
 }
 
@@ -298,17 +302,8 @@ void Dataset::require_both_labels() {
   const std::optional<Schema>& schema = s.corpus.inferred();
   ensure(schema.has_value(), "the schema has not been inferred");
   if (!can_reread() && !s.corpus.pipe_ended()) return;
-  const Labels labels(*schema, s.plain.options);
   const std::vector<std::string> names = schema->target_names(false);
-  s.learnt.sampled_classes.resize(names.size());
-  for (const auto& [label, classes] : std::views::zip(names, s.learnt.sampled_classes)) {
-    if (!classes.both() && can_reread()) {  // every rank reads all the rows, so they agree
-      const Walk walk = s.corpus.in_order(nullptr, any_of_names({label}), kChunkRows);
-      for (Chunk&& chunk : walk(0, 0)) {
-        classes.add(std::array{chunk.parse()}, label, labels);
-        if (classes.both()) break;
-      }
-    }
+  for (const auto& [label, classes] : std::views::zip(names, s.learnt.classes)) {
     if (classes.both()) continue;
     throw InputError(
         "no row has a {} label in column {}, so there is nothing to learn. Check the input, "
@@ -399,8 +394,11 @@ std::unique_ptr<Reader> Dataset::training_rows(const Schema& schema, const Train
   };
   const auto walk = order.leased ? window_by_window : to_end_of_pass;
   route.chunks = walk(s.corpus.catalog(&schema), s.wanted(encoder), plan);
-  if (const auto held = order.hold_out || order.only_held_out ? s.hold_out(schema, order) : nullptr)
+  if (const auto held =
+          order.hold_out || order.only_held_out ? s.hold_out(schema, order) : nullptr) {
     s.select(route, schema, {held, &held->all}, order.only_held_out);
+    if (order.only_held_out && held->latest.size() > 0) route.latest = {held, &held->latest};
+  }
   return s.reader(std::move(route), std::move(encoder));
 }
 

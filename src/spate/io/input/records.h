@@ -113,6 +113,8 @@ class Records {
 
   // Replaces `cells` with a column. A bad row has a place in it like any other.
   virtual void read(size_t column, Cells& cells) const = 0;
+  // False if the column is of a type for which read() throws.
+  virtual bool can_read(size_t /*column*/) const { return true; }
   // The same by name. Throws as Header::require(), unless rows name their own columns.
   void read_named(std::string_view name, std::string_view role, Cells& cells) const;
   // As in "clicks.csv, line 7". It may be slow.

@@ -41,6 +41,11 @@ void ArrowRecords::read(size_t column, Cells& cells) const {
       header->file_name(), quote(header->names()[column]), unreadable);
 }
 
+bool ArrowRecords::can_read(size_t column) const {
+  Cells cells;
+  return read_arrow_cells(arrays(column), cells).empty();
+}
+
 std::string ArrowRecords::where(int64_t row) const {
   return fmt::format("{}, row {}", header->file_name(), first_row_ + row);
 }

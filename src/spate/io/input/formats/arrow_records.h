@@ -31,6 +31,7 @@ class ArrowRecords final : public Records {
                int64_t first_row, Places places = nullptr);
 
   void read(size_t column, Cells& cells) const override;
+  bool can_read(size_t column) const override;
   std::string where(int64_t row) const override;
   std::shared_ptr<arrow::Array> typed(size_t column) const override;
 

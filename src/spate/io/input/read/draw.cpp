@@ -32,6 +32,7 @@ class Lottery {
   bool takes_from(int64_t chunk) const {
     return hash_of(seed_, 0, chunk / stride_) % stride_ == static_cast<uint64_t>(chunk % stride_);
   }
+  void thin_by(double factor) { rate_ /= factor; }
   int64_t stride() const { return stride_; }
   bool draws(uint64_t ticket) const { return unit_interval(hash_of(seed_, ticket)) < rate_; }
 
@@ -108,26 +109,8 @@ bool repeats_are_separate_events(std::span<const HashedRow> sorted) {
   return disagreements >= std::max(kFewestDisagreements, by_chance / 4);
 }
 
-}  // namespace
-
-RowSet draw_by_number(const Catalog& catalog, uint64_t seed) {
-  const Lottery lottery(catalog, seed);
-  std::vector<RowSet::OfChunk> parts;
-  for (const auto& [chunk, entry] : std::views::enumerate(catalog.entries())) {
-    if (!lottery.takes_from(chunk)) continue;
-    auto& rows = parts.emplace_back(chunk).rows;
-    for (int64_t row = 0; row < entry.extent.rows; ++row)
-      rows[row] = lottery.draws(entry.first_row + row);
-  }
-  return RowSet(parts);
-}
-
-RowSet draw_by_content(const Scan& scan, const Encoder& encoder, uint64_t seed) {
-  const Lottery lottery(*scan.catalog, seed);
-  const std::vector<HashedRow> entrants = entrants_of(lottery, scan, encoder);
-  if (entrants.empty() || repeats_are_separate_events(entrants))
-    return draw_by_number(*scan.catalog, seed);
-
+RowSet draw_with_copies(const Lottery& lottery, std::span<const HashedRow> entrants,
+                        const Scan& scan, const Encoder& encoder) {
   std::map<int64_t, RowSet::OfChunk> by_chunk;
   std::unordered_set<uint64_t> drawn;
   for (const auto rows : alike(entrants)) {
@@ -151,6 +134,36 @@ RowSet draw_by_content(const Scan& scan, const Encoder& encoder, uint64_t seed) 
       });
   std::ranges::copy(by_chunk | std::views::values, std::back_inserter(parts));
   return RowSet(parts);
+}
+
+}  // namespace
+
+RowSet draw_by_number(const Catalog& catalog, uint64_t seed) {
+  const Lottery lottery(catalog, seed);
+  std::vector<RowSet::OfChunk> parts;
+  for (const auto& [chunk, entry] : std::views::enumerate(catalog.entries())) {
+    if (!lottery.takes_from(chunk)) continue;
+    auto& rows = parts.emplace_back(chunk).rows;
+    for (int64_t row = 0; row < entry.extent.rows; ++row)
+      rows[row] = lottery.draws(entry.first_row + row);
+  }
+  return RowSet(parts);
+}
+
+RowSet draw_by_content(const Scan& scan, const Encoder& encoder, uint64_t seed) {
+  Lottery lottery(*scan.catalog, seed);
+  const std::vector<HashedRow> entrants = entrants_of(lottery, scan, encoder);
+  if (entrants.empty() || repeats_are_separate_events(entrants))
+    return draw_by_number(*scan.catalog, seed);
+
+  RowSet drawn = draw_with_copies(lottery, entrants, scan, encoder);
+  // How many copies lie in the other chunks is known only now.
+  const int64_t rows = scan.catalog->rows();
+  const double excess =
+      static_cast<double>(drawn.size()) / (held_out_share(rows) * static_cast<double>(rows));
+  if (lottery.stride() == 1 || excess < 1.5) return drawn;
+  lottery.thin_by(excess);
+  return draw_with_copies(lottery, entrants, scan, encoder);
 }
 
 bool has_copies(const Scan& scan, const Encoder& encoder) {

@@ -109,7 +109,7 @@ std::optional<TimeColumn> find_time_column(Records& first, const Schema& schema,
   std::tuple best_claim(false, DateOf::kUnknown, kNoTime);
   for (const auto& [column, name] : std::views::enumerate(first.header->names())) {
     const DateOf date_of = read_date_name(name);
-    if (date_of == DateOf::kAttribute) continue;
+    if (date_of == DateOf::kAttribute || !first.can_read(column)) continue;
     std::vector<double> seconds = moments_in(first, column, schema);
     if (seconds.empty()) continue;
     const bool in_order = std::ranges::is_sorted(seconds) && seconds.front() < seconds.back();

@@ -153,6 +153,10 @@ Batch WindowReader::assemble(std::span<const RowPlace> rows, Assembler& assemble
   std::ranges::remove_copy_if(rows, std::back_inserter(good), is_bad);
   Batch batch = assembler.assemble(blocks_, good);
   batch.bad_rows = std::ssize(rows) - batch.rows;
+  if (route_.latest) {
+    for (const auto [block, row] : good)
+      batch.latest.push_back(route_.latest->of(about_[block].chunk)[blocks_[block].rows[row]]);
+  }
   if (route_.purpose != Route::Purpose::kScore && route_.keep.empty()) return batch;
 
   Origin origin;

@@ -19,6 +19,7 @@
 #include "spate/io/input/encode/encoder.h"
 #include "spate/io/input/read/bad_rows.h"
 #include "spate/io/input/read/deal.h"
+#include "spate/io/input/read/hold_out.h"
 #include "spate/io/input/read/kept.h"
 #include "spate/io/input/read/walks.h"
 
@@ -37,6 +38,7 @@ struct Route {
   // How many rows that would be, for a chunk that another rank reads.
   std::function<int64_t(const Chunk&)> count = [](const Chunk& chunk) { return chunk.rows; };
   std::shared_ptr<const Clamps> clamps;  // or null
+  std::shared_ptr<const RowSet> latest;  // for Batch::latest, or null
   // Called on each chunk's header, likewise.
   std::function<void(const Header&)> inspect;
   std::vector<std::string> keep;

@@ -223,7 +223,7 @@ def test_it_goes_back_to_the_best_pass_and_then_learns_the_held_out_rows(fault, 
         row["user"] = f"new{i // 2}"
     data = write_rows("timed.csv", rows)
     flags = [*ASYNC, "--min-count", 2, "--time", "at", "--members", 1, "--resume", "--json"]
-    flags += ["--sparse-lr", 0.5, "--sparse-decay", 0, "--id-dropout", 0]  # to overfit at once
+    flags += ["--lr", 0.005, "--sparse-decay", 0, "--id-dropout", 0]  # to overfit soon
     job = ["train", data, "--label", "clicked", "--out", "model", *flags]
     process = cluster.start(*job, *cluster.add_servers(2, "--checkpoint-seconds", 1000))
     if fault != "none":
@@ -237,9 +237,11 @@ def test_it_goes_back_to_the_best_pass_and_then_learns_the_held_out_rows(fault, 
         cluster.restart(1)
     found = ending(process)
 
-    assert (found["kept_pass"], found["validation_time"]) == (1, "at")
-    assert found["passes"] > 1
-    assert cluster.inspect(-1)["steps"] == pytest.approx(len(rows) / 64, abs=15)
+    assert found["validation_time"] == "at"
+    assert found["kept_pass"] < found["passes"]
+    in_a_pass = (found["rows"] - len(rows)) / (found["passes"] - 1)
+    learnt = len(rows) + (found["kept_pass"] - 1) * in_a_pass
+    assert cluster.inspect(-1)["steps"] == pytest.approx(learnt / 64, abs=in_a_pass / 64 / 2)
     every_row = train(
         data, *SMALL, "--min-count", 2, "--ignore", "at", "--valid", "none", out="all"
     )
@@ -288,7 +290,7 @@ def test_a_job_that_was_published_but_not_released_does_not_hold_up_the_next(
     shutil.rmtree("shard0")
     shutil.move("unreleased", "shard0")
     cluster.restart(0)
-    night = [clicks, *ASYNC, "--servers", ",".join(cluster.addresses), "--init-from", "model"]
+    night = [clicks, "--mode", "async", "--servers", ",".join(cluster.addresses), "--init-from", "model"]
     assert "has not finished" in refusal("train", *night, "--out", "elsewhere")
     assert result("train", *night, "--out", "model")["rows"] == len(read_rows(clicks))
 

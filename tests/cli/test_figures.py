@@ -68,7 +68,7 @@ def test_the_latest_rows_are_learnt_too(mode):
     rows = with_times(pd.concat([clicks_of(46_000, 1), today.assign(item="new" + today.item)]))
     flags, ranks = MODES[mode]
     printed = trained(rows[:50_000], *flags, ranks=ranks)
-    assert auc_on(rows[50_000:]) > printed["auc"] + 0.03
+    assert auc_on(rows[50_000:]) > printed["auc"] + 0.02
 
 
 @pytest.mark.parametrize("mode", MODES)

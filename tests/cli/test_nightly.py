@@ -243,7 +243,7 @@ def test_ten_times_the_rows_need_no_more_memory():
     result("synth", "--rows", 600_000, "--out", "day.csv")
     flags = ["--hidden", 8, "--dim", 4, "--epochs", 1, "--threads", 1, "--out", "model"]
     once, tenfold = (result("train", *["day.csv"] * n, *flags)["peak_rss_bytes"] for n in (1, 10))
-    assert tenfold < 1.15 * once
+    assert tenfold < 1.25 * once  # it holds out 100,000 rows, and not 60,000
 
 
 @pytest.mark.sanitized

@@ -2,6 +2,9 @@
 
 Each folder of models/ has a finished model beside a checkpoint, the rows that they were trained on,
 and the scores that the model gave them. Add one for each new format; never change one.
+
+held-out-checkpoint/ is a run of format 1 on the same rows, which held some out at random although
+they have a time. Its scores are those of the model that its own release went on to make.
 """
 
 import shutil
@@ -10,19 +13,26 @@ from pathlib import Path
 import pytest
 from program import read_rows, result, run, scores
 
-VERSIONS = sorted((Path(__file__).parent / "models").iterdir())
+HERE = Path(__file__).parent
+VERSIONS = sorted((HERE / "models").iterdir())
+RESUME = ["train", "rows.csv", "--out", "model", "--config", "run.toml", "--resume"]
 
 
-@pytest.fixture(params=VERSIONS, ids=lambda path: path.name, autouse=True)
+@pytest.fixture(params=VERSIONS, ids=lambda path: path.name)
 def _a_copy_of_each(request, _in_a_folder_of_its_own):
     shutil.copytree(request.param, ".", dirs_exist_ok=True)
 
 
+def saved_scores():
+    return [float(row["score"]) for row in read_rows("scores.csv")]
+
+
+@pytest.mark.usefixtures("_a_copy_of_each")
 def test_it_gives_the_scores_that_it_gave():
-    expected = [float(row["score"]) for row in read_rows("scores.csv")]
-    assert scores("model", "rows.csv") == pytest.approx(expected, abs=1e-5)
+    assert scores("model", "rows.csv") == pytest.approx(saved_scores(), abs=1e-5)
 
 
+@pytest.mark.usefixtures("_a_copy_of_each")
 def test_it_can_be_continued_with_the_rows_that_it_has():
     before = result("inspect", "model")
     after = result("train", "rows.csv", "--init-from", "model", "--out", "next")
@@ -30,7 +40,15 @@ def test_it_can_be_continued_with_the_rows_that_it_has():
     assert after["logloss"] < before["training"]["logloss"]
 
 
+@pytest.mark.usefixtures("_a_copy_of_each")
 def test_its_checkpoint_resumes():
-    done = run("train", "rows.csv", "--out", "model", "--config", "run.toml", "--resume")
-    assert "resuming" in done.stderr
+    assert "resuming" in run(*RESUME).stderr
     assert result("inspect", "model")["training"]["rows"] == 400 * 60
+
+
+def test_a_checkpoint_of_format_1_keeps_its_hold_out_and_makes_no_final_pass():
+    shutil.copytree(HERE / "held-out-checkpoint", ".", dirs_exist_ok=True)
+    shutil.copy(HERE / "models/version-1/rows.csv", ".")
+    found = result(*RESUME)
+    assert (found["rows"], found["valid_rows"], found["validation_time"]) == (350 * 30, 50, None)
+    assert scores("model", "rows.csv") == pytest.approx(saved_scores(), abs=2e-3)

@@ -290,7 +290,15 @@ def test_a_job_that_was_published_but_not_released_does_not_hold_up_the_next(
     shutil.rmtree("shard0")
     shutil.move("unreleased", "shard0")
     cluster.restart(0)
-    night = [clicks, "--mode", "async", "--servers", ",".join(cluster.addresses), "--init-from", "model"]
+    night = [
+        clicks,
+        "--mode",
+        "async",
+        "--servers",
+        ",".join(cluster.addresses),
+        "--init-from",
+        "model",
+    ]
     assert "has not finished" in refusal("train", *night, "--out", "elsewhere")
     assert result("train", *night, "--out", "model")["rows"] == len(read_rows(clicks))
 

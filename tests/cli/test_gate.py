@@ -159,6 +159,20 @@ def test_news_that_yesterdays_model_knows_nothing_of_is_published():
         result("train", saved(news_of(rows, 100 * day)[["clicked", "item"]]), *NIGHT)
 
 
+def test_a_model_that_is_stale_by_the_next_night_still_has_a_gate():
+    def night_of_new_items(seed):
+        rows = clicks_of(20_000, seed, users=10**6, taste=seed).drop(columns=["user", "price"])
+        return rows.assign(item=rows.item + f"@{seed}")
+
+    result("train", saved(night_of_new_items(0)), "--out", "model")
+    for seed in (1, 2):
+        valid = saved(night_of_new_items(seed + 1), "valid.csv")
+        result("train", saved(night_of_new_items(seed)), *NIGHT, "--valid", valid)
+    result("train", saved(night_of_new_items(3)), *NIGHT)
+    for cause in ("inverted", "shifted"):
+        assert cause in rejection(BROKEN_CLICKS[cause](night_of_new_items(4)))
+
+
 def test_rare_and_heavy_amounts_do_not_look_broken():
     first_night(Path("model"), amounts_of(30_000, 0, paying=0.02), "--regress", "spent")
     for seed, rows in enumerate([10, 100, 1000, 3000, 20_000] * 2, start=1):

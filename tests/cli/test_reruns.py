@@ -80,30 +80,40 @@ def test_a_night_with_a_late_file_learns_only_that(number, flags, ranks):
 EDITS = {
     "late rows in between": lambda rows: pd.concat([rows[:99], clicks_of(300, 9), rows[99:]]),
     "a mended row": lambda rows: rows.assign(price=rows.price.mask(rows.index == 7, 0.5)),
-    "rows taken out": lambda rows: rows[rows.idle != "a"],
+    "columns in another order": lambda rows: rows[rows.columns[::-1]],
 }
 
 
 @pytest.mark.parametrize("edit", EDITS)
-@pytest.mark.usefixtures("after_three_nights")
-def test_an_edited_first_night_does_not_undo_the_later_ones(edit):
+def test_an_edited_first_night_does_not_undo_the_later_ones(edit, after_three_nights):
     edited = EDITS[edit](clicks_of(ROWS, 1))
-    piped = run("train", "-", *FIRST_NIGHT, input=edited.to_csv(index=False), status=3)
-    assert "earlier night" in piped.stderr
+    for data, text in (("-", edited.to_csv(index=False)), (saved(edited, day(1)), None)):
+        assert "later nights" in run("train", data, *FIRST_NIGHT, input=text, status=3).stderr
+    assert contents("model") == after_three_nights
+    assert result("train", day(1), "--out", "model")["validation"] == "held_out"
 
-    for rows in (edited, edited[1:]):
-        assert "continues it" in run("train", saved(rows, day(1)), *FIRST_NIGHT).stderr
-    assert "already learnt" in run("train", day(3), *NIGHT).stderr
+
+@pytest.mark.usefixtures("after_three_nights")
+def test_late_rows_do_not_stand_for_the_nights_before_them():
+    late = saved(clicks_of(500, 9), "late.csv")
+    digest = result("train", late, *NIGHT)["digest"]
+    assert result("train", day(1), late, *FIRST_NIGHT)["digest"] == digest
 
 
 @pytest.mark.usefixtures("after_three_nights")
 def test_a_first_night_that_began_from_another_model_does_not_undo_later_ones_either():
     opening = ["--init-from", "model", "--out", "tuned", "--resume"]
-    night = ["--init-from", "tuned", "--out", "tuned", "--resume"]
     result("train", saved(clicks_of(ROWS, 4), day(4)), *opening)
-    result("train", saved(clicks_of(ROWS, 5), day(5)), *night)
-    assert result("train", day(4), saved(clicks_of(500, 9)), *opening)["rows"] == 500
-    assert "already learnt" in run("train", day(5), *night).stderr
+    result("train", saved(clicks_of(ROWS, 5)), "--init-from", "tuned", "--out", "tuned")
+    late = saved(clicks_of(500, 9))
+    assert "later nights" in run("train", day(4), late, *opening, status=3).stderr
+
+
+@pytest.mark.usefixtures("after_three_nights")
+def test_an_edited_night_is_learnt_again_with_a_notice():
+    edited = saved(clicks_of(ROWS, 2)[1:])
+    assert "will look better" in run("train", edited, *NIGHT).stderr
+    assert "will look better" not in run("train", saved(clicks_of(ROWS, 4)), *NIGHT).stderr
 
 
 @pytest.mark.parametrize("mode", ["sync", "async"])

@@ -99,6 +99,14 @@ bool Departures::one_class(size_t label) const {
          least_share(lacking, usual.rows) * static_cast<double>(night.rows) >= kFewestValues;
 }
 
+bool Departures::mirrored_rate(size_t label) const {
+  const double then = usual.targets[label].mean;
+  const double now = night.targets[label].mean;
+  const double error = 0.5 / std::sqrt(static_cast<double>(std::min(usual.rows, night.rows)));
+  const double jump = std::abs(now - then);
+  return jump > 0.3 + 3 * error && std::abs(now - (1 - then)) < jump / 4;
+}
+
 bool Departures::other_rate(size_t label) const {
   constexpr double kTolerance = 10;
   const auto differ = [&](double then, double now) {

@@ -140,6 +140,11 @@ std::string Gate::departure_from(const Norm& usual) const {
   for (const auto& [i, target] : std::views::enumerate(schema_.targets)) {
     const Norm::OfTarget& now = night_.targets[i];
     const Norm::OfTarget& then = usual.targets[i];
+    if (!target.is_amount && same_rate_[i] && departs.mirrored_rate(i)) {
+      return fmt::format(
+          "the labels in column {} look inverted: {:.3g}% are positive, where {:.3g}% usually are",
+          name_of(i), 100 * now.mean, 100 * then.mean);
+    }
     if (!target.is_amount && same_rate_[i] && departs.other_rate(i)) {
       return fmt::format(
           "{:.3g}% of the labels in column {} are positive, where {:.3g}% usually are",
@@ -183,6 +188,26 @@ bool Gate::matters(const std::string& column, const Norm& usual) const {
   });
 }
 
+// Where the world has changed the base has no skill either, but then the new model has some.
+bool Gate::looks_shifted(size_t target, const Kept& kept, Importance rise) const {
+  const Skill& before = skills_[target];
+  const Quality& quality = of_target(kept.quality, target);
+  const double after = skill_shown_by(quality);
+  // Those rows may be as strange to both models. It takes harm to tell against the night.
+  if (valid_rows_)
+    return lacks_skill(target) && rise.rise > kErrors * rise.error && after < least_skill(target);
+  if (lacks_skill(target)) return after - 2 * before.error <= least_skill(target);
+
+  // A base that soon goes stale is no judge, but the figure of its own run is.
+  const double usual = skill_shown_by(of_target(base_.description.result.kept.quality, target));
+  const double sampled = static_cast<double>(std::min(night_.rows, kRowsToJudge));
+  const double error =
+      before.error * std::sqrt(std::max(1.0, sampled / static_cast<double>(quality.rows)));
+  return same_target_[target] && quality.tells_models_apart() &&
+         std::abs(before.value) < kErrors * before.error && std::abs(after) < kErrors * error &&
+         after + kErrors * error < usual / 2;
+}
+
 std::string Gate::check_model(const ModelReader& trained, const Description& record) {
   const Span span(runtime_.tracer(), "check the model");
   std::vector<Importance> rises(skills_.size());
@@ -198,13 +223,11 @@ std::string Gate::check_model(const ModelReader& trained, const Description& rec
   for (const auto& [i, target] : std::views::enumerate(schema_.targets)) {
     const Quality& quality = of_target(kept.quality, i);
     const auto [rise, error] = rises[i];
-    // Where the world has changed the base has no skill either, but then the new model has some.
-    const bool learnt =
-        rise <= 0 && skill_shown_by(quality) - 2 * skills_[i].error > least_skill(i);
-    if (lacks_skill(i) && !learnt) {
+    if (looks_shifted(i, kept, rises[i])) {
       return fmt::format(
-          "the labels in column {} look shifted against their rows: the model that is continued "
-          "has an AUC of {:.2f} on them, and training did not learn them either",
+          "the labels in column {} look shifted against their rows, or a column that explains them "
+          "is broken: the model that is continued has an AUC of {:.2f} on them, and training did "
+          "not learn them either",
           name_of(i), (1 + skills_[i].value) / 2);
     }
     if (rise > (target.is_amount ? 0.02 : 0.01) && rise > kErrors * error) {

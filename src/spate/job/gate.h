@@ -41,6 +41,8 @@ class Gate {
   // The least skill that the base should have on the input, with ample room for drift.
   double least_skill(size_t target) const;
   bool lacks_skill(size_t target) const;
+  // `rise` is that of the loss on --valid.
+  bool looks_shifted(size_t target, const Kept& kept, Importance rise) const;
   std::string name_of(size_t target) const;
 
   const BaseModel& base_;

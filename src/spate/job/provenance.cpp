@@ -30,24 +30,18 @@ void Provenance::add(const Contents& input) {
   if (files_.size() > kMostFiles) files_.erase(files_.begin(), files_.end() - kMostFiles);
 }
 
-void Provenance::note_opening(const RowSketch& input) {
-  opening_ = input.witnesses();
-  latest_night_.clear();
-}
-
-void Provenance::note_night(const RowSketch& input) {
-  // The opening's late rows do not stand for the nights that came between.
-  if (latest_night_.empty() || !opened_with(input)) latest_night_ = input.witnesses();
+void Provenance::add_night(const RowSketch& input) {
+  constexpr size_t kMost = kMostNights * RowSketch::kWitnesses;
+  std::ranges::copy(input.witnesses(), std::back_inserter(nights_));
+  if (nights_.size() > kMost) nights_.erase(nights_.begin(), nights_.end() - kMost);
 }
 
 bool Provenance::is_ahead_of(const RowSketch& input) const {
-  return !latest_night_.empty() && input.share_of(latest_night_) < 0.5;
+  return !nights_.empty() && input.share_of(nights_) < 1 - 0.5 / kMostNights;
 }
 
-// Where rows are short, any two inputs have some in common. But then so has the latest night.
-bool Provenance::opened_with(const RowSketch& input) const {
-  const double share = input.share_of(opening_);
-  return share >= 0.25 && share > 2 * input.share_of(latest_night_);
+bool Provenance::shares_rows_with(const RowSketch& input) const {
+  return input.share_of(nights_) >= 0.5 / kMostNights;
 }
 
 bool Provenance::has_run(uint64_t mark) const { return std::ranges::contains(runs_, mark); }
@@ -61,15 +55,13 @@ std::set<uint64_t> Provenance::marks() const {
 void to_json(nlohmann::json& json, const Provenance& provenance) {
   json = {{"runs", text_of_hashes(provenance.runs_)},
           {"files", text_of_hashes(provenance.files_)},
-          {"opening", text_of_hashes(provenance.opening_)},
-          {"latest_night", text_of_hashes(provenance.latest_night_)}};
+          {"nights", text_of_hashes(provenance.nights_)}};
 }
 
 void from_json(const nlohmann::json& json, Provenance& provenance) {
   provenance.runs_ = hashes_in_text(json.at("runs"));
   provenance.files_ = hashes_in_text(json.at("files"));
-  provenance.opening_ = hashes_in_text(json.at("opening"));
-  provenance.latest_night_ = hashes_in_text(json.at("latest_night"));
+  provenance.nights_ = hashes_in_text(json.at("nights"));
 }
 
 }  // namespace spate

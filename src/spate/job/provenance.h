@@ -19,17 +19,21 @@ class Provenance {
   // Past these it forgets the oldest, but never the first run.
   static constexpr size_t kMostRuns = 4096;
   static constexpr size_t kMostFiles = 16'384;
+  static constexpr size_t kMostNights = 4;
 
   void add(const Contents& input);
-  // The run that put the model in its folder is its opening, and those that have continued it in
-  // place are nights.
-  void note_opening(const RowSketch& input);
-  void note_night(const RowSketch& input);
+  // A night is a run that continues the model in its own folder. Any other run begins a new chain.
+  void add_night(const RowSketch& input);
+  void forget_nights() { nights_.clear(); }
 
-  // Whether some input leaves out the latest night, so that a model made of it would lose that.
+  // Whether some input lacks any of the latest nights, so that a model made of it would lose them.
   bool is_ahead_of(const RowSketch& input) const;
-  // Whether it is the opening's input again, whatever rows have been added, mended or taken out.
-  bool opened_with(const RowSketch& input) const;
+  // Whether it has much of one of them, however that was edited.
+  bool shares_rows_with(const RowSketch& input) const;
+  // Whether this has learnt all that the other's last run did.
+  bool follows(const Provenance& other) const {
+    return !other.runs_.empty() && has_run(other.runs_.back());
+  }
   // These take the mark of a run's whole input.
   bool has_run(uint64_t mark) const;
   bool ends_with(uint64_t mark) const { return !runs_.empty() && runs_.back() == mark; }
@@ -42,7 +46,7 @@ class Provenance {
  private:
   std::vector<uint64_t> runs_;  // both have the oldest first
   std::vector<uint64_t> files_;
-  Witnesses opening_, latest_night_;
+  Witnesses nights_;  // of the latest few, one after another
 };
 
 // One string, so that a list does not take a line of model.json for each hash.

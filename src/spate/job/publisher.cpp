@@ -62,12 +62,8 @@ std::string Publisher::objection_to(ModelWriter& folder, const Description& reco
   if (digest_of_model_in(s_.options.out) != replaces_) {
     return fmt::format("the model in {} has changed since this job began", s_.options.out);
   }
-  if (!s_.data.can_reread() && would_undo_later_nights(s_)) {
-    return fmt::format(
-        "these rows are those of an earlier night, and later ones have gone into {0} since. To add "
-        "them, give --init-from {0}",
-        s_.options.out);
-  }
+  if (std::string cause = s_.data.can_reread() ? "" : nights_at_stake(s_); !cause.empty())
+    return cause;
   return gate_ ? gate_->check_model(folder.reopen_best(), record) : "";
 }
 
@@ -104,8 +100,11 @@ void Publisher::salvage(ModelWriter& folder, const Description& record) {
 Provenance Publisher::provenance_after_run() {
   Provenance provenance = s_.base ? s_.base->description.provenance : Provenance();
   provenance.add(s_.data.contents().value_or(Contents()));
-  const RowSketch& input = s_.data.sketch();
-  s_.continues_in_place() ? provenance.note_night(input) : provenance.note_opening(input);
+  if (!s_.continues_in_place()) {
+    provenance.forget_nights();
+  } else if (s_.plan->description.inputs.known_rows == 0) {  // late rows are not a night
+    provenance.add_night(s_.data.sketch());
+  }
   return provenance;
 }
 

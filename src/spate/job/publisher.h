@@ -29,6 +29,8 @@ class Publisher {
   Schema open_gate(Schema continued);
   // Throws Rejected if that input looks broken.
   void check_input();
+  // Throws Rejected, unless the first rank's `cause` is "".
+  void reject_for(std::string cause);
 
   // Commits the folder's best snapshot and writes the report, unless it throws Rejected, which
   // gives up the run's checkpoint too. With no snapshot, another worker has committed it. Returns
@@ -40,8 +42,6 @@ class Publisher {
   void salvage(ModelWriter& folder, const Description& record);
 
  private:
-  // `cause` is the first rank's, or "".
-  void reject_for(std::string cause);
   std::string objection_to(ModelWriter& folder, const Description& record);
   Provenance provenance_after_run();
   void commit(ModelWriter& folder, Description record);

@@ -68,7 +68,15 @@ int64_t rows_to_leave_out(Setup& setup) {
   const int64_t all = setup.data.contents()->rows;
   const int64_t known =
       run_in(setup.base->description.provenance, setup.data) ? all : setup.data.known().rows;
-  if (known == 0) return 0;
+  if (known == 0) {
+    if (setup.base->description.provenance.shares_rows_with(setup.data.sketch())) {
+      setup.observer.notice(fmt::format(
+          "{} has been trained on many of these rows, in files that have changed since. It learns "
+          "them again, and figures measured on them will look better than they are",
+          base));
+    }
+    return 0;
+  }
   const std::string fact =
       known == all ? fmt::format("{} has been trained on these same rows", base)
                    : fmt::format("{} has been trained on {} of these", base, counted(known, "row"));
@@ -95,13 +103,16 @@ std::optional<TrainResult> result_if_learnt(Setup& setup) {
   return learnt ? std::optional(already_learnt(setup, *standing)) : std::nullopt;
 }
 
-bool would_undo_later_nights(Setup& setup) {
+std::string nights_at_stake(Setup& setup) {
   const std::optional<Description> standing = model_to_resume(setup.options);
-  if (!standing || setup.continues_in_place()) return false;
-  const Provenance& learnt = standing->provenance;
-  const RowSketch& input = setup.data.sketch();
-  const bool has_known_file = !setup.base && setup.data.known().rows > 0;
-  return learnt.is_ahead_of(input) && (has_known_file || learnt.opened_with(input));
+  if (!standing ||
+      (setup.base && setup.base->description.provenance.follows(standing->provenance)) ||
+      !standing->provenance.is_ahead_of(setup.data.sketch()))
+    return "";
+  return fmt::format(
+      "{0} has learnt later nights that this input lacks, and a new model would lose them. To add "
+      "the input to it, give --init-from {0}; to replace it, leave out --resume",
+      setup.options.out);
 }
 
 std::optional<Outcome> prepare_run(Setup& setup, std::optional<ModelReader>& checkpoint,
@@ -125,12 +136,14 @@ std::optional<Outcome> prepare_run(Setup& setup, std::optional<ModelReader>& che
   if (stopped && stopped->inputs.data == mark_of(data, stopped->format)) {
     start.format = stopped->format;
     start.known_rows = stopped->inputs.known_rows;
-    if (standing && stopped->inputs.base == standing->result.kept.digest && data.can_reread() &&
-        would_undo_later_nights(setup))
+    if (!setup.base && start.known_rows > 0 && standing &&
+        stopped->inputs.base == standing->result.kept.digest)
       return ContinueOut();
   } else if (data.can_reread()) {
     if (auto result = result_if_learnt(setup)) return *result;
-    if (would_undo_later_nights(setup)) return ContinueOut();
+    const std::string at_stake = nights_at_stake(setup);
+    if (!at_stake.empty() && !setup.base && data.known().rows > 0) return ContinueOut();
+    setup.publisher.reject_for(at_stake);
     if (setup.base) start.known_rows = rows_to_leave_out(setup);
     if (stopped && has_outgrown(setup, stopped->inputs)) {
       setup.observer.notice(

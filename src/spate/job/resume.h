@@ -10,8 +10,8 @@
 
 namespace spate {
 
-// The input is that of an earlier night, with late or mended rows, and later nights have gone into
-// the model in --out. So the run has to continue that model, although it was not told to.
+// The input is that of an earlier night, with some late rows, and later nights have gone into the
+// model in --out. So the run has to continue that model, although it was not told to.
 struct ContinueOut {};
 
 // How a run has ended.
@@ -27,8 +27,8 @@ std::optional<Outcome> prepare_run(Setup& setup, std::optional<ModelReader>& che
 // input and the run could only repeat it or undo what came after.
 std::optional<TrainResult> result_if_learnt(Setup& setup);
 
-// Under --resume: whether the run is an earlier night again, and its model would replace one that
-// has learnt later nights.
-bool would_undo_later_nights(Setup& setup);
+// Under --resume: says so if the run's model would replace one that has learnt nights which the
+// input lacks. Otherwise "".
+std::string nights_at_stake(Setup& setup);
 
 }  // namespace spate

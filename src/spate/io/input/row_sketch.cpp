@@ -28,11 +28,14 @@ std::vector<uint64_t> RowSketch::least(size_t most) const {
 }
 
 double RowSketch::share_of(const Witnesses& other) const {
-  if (other.empty()) return 0;
   const std::scoped_lock lock(mutex_);
-  const auto held =
-      std::ranges::count_if(other, [&](uint64_t row) { return least_.contains(row); });
-  return static_cast<double>(held) / static_cast<double>(other.size());
+  double judged = 0;
+  double held = 0;
+  for (const uint64_t row_hash : other) {
+    judged += row_hash <= bar_ ? 1 : 0;
+    held += least_.contains(row_hash) ? 1 : 0;
+  }
+  return held / std::max(judged, 1.0);
 }
 
 }  // namespace spate

@@ -29,8 +29,8 @@ class RowSketch {
 
   std::vector<uint64_t> least(size_t most = kSize) const;
   Witnesses witnesses() const { return least(kWitnesses); }
-  // About what share of another input's rows this one has; 0 if that has none. It is too low once
-  // this one has kSize / kWitnesses times as many rows.
+  // About what share of another input's rows this one has. Of a far smaller input it can judge few
+  // witnesses, and with none it gives 0.
   double share_of(const Witnesses& other) const;
 
  private:

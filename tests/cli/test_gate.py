@@ -79,6 +79,14 @@ def test_a_night_that_is_clearly_worse_on_valid_is_rejected(of_clicks):
     result("train", saved(night_of()), *NIGHT, *valid)
 
 
+def test_a_rate_that_has_drifted_from_that_of_valid_is_published(of_clicks):
+    shutil.copytree(of_clicks, "model")
+    valid = saved(night_of(seed=2), "valid.csv")
+    assert (
+        result("train", saved(night_of(bias=-1.3)), *NIGHT, "--valid", valid)["calibration"] > 1.2
+    )
+
+
 def test_a_model_that_has_no_figure_of_its_own_still_judges_a_night():
     result("train", saved(clicks_of(30_000, 0)), "--out", "model", "--valid", "none", "--epochs", 2)
     assert "inverted" in rejection(BROKEN_CLICKS["inverted"](clicks_of(10_000, 1)))

@@ -211,12 +211,16 @@ bool Gate::looks_shifted(size_t target, const Kept& kept, Importance rise) const
 std::string Gate::check_model(const ModelReader& trained, const Description& record) {
   const Span span(runtime_.tracer(), "check the model");
   std::vector<Importance> rises(skills_.size());
+  std::vector<double> skill_lost(skills_.size());
   if (valid_rows_) {
     // A stop request has to wait: the run is over, and has no checkpoint of its end.
-    std::ranges::transform(
-        score_sample(*valid_rows_, schema_, base_.reader, base_.description, runtime_, {}),
-        score_sample(*valid_rows_, schema_, trained, record, runtime_, {}), rises.begin(),
-        rise_in_loss);
+    const auto before =
+        score_sample(*valid_rows_, schema_, base_.reader, base_.description, runtime_, {});
+    const auto after = score_sample(*valid_rows_, schema_, trained, record, runtime_, {});
+    for (size_t i = 0; i < rises.size(); ++i) {
+      rises[i] = rise_in_loss(before[i], after[i]);
+      skill_lost[i] = skill_of(before[i]).value - skill_of(after[i]).value;
+    }
   }
 
   const Kept& kept = record.result.kept;
@@ -230,7 +234,9 @@ std::string Gate::check_model(const ModelReader& trained, const Description& rec
           "not learn them either",
           name_of(i), (1 + skills_[i].value) / 2);
     }
-    if (rise > (target.is_amount ? 0.02 : 0.01) && rise > kErrors * error) {
+    // A rate that drifts raises the loss too, but leaves the ranking as good.
+    const double bar = skill_lost[i] < 0.01 ? 0.1 : target.is_amount ? 0.02 : 0.01;
+    if (rise > bar && rise > kErrors * error) {
       return fmt::format(
           "the new model is clearly worse on --valid than the one that it continues: its loss on "
           "column {} is greater by {:.1f}% of that of a constant score",

@@ -134,7 +134,10 @@ void choose_validation(Plan& plan, Dataset& data, const Plan::Start& start,
     plan.order.shuffle = false;
     return choose(Validation::kProgressive, true);
   }
-  if (time && data.hold_out_by(start.schema, *time)) return choose(Validation::kHeldOut, true);
+  if (time && data.hold_out_by(start.schema, *time)) {
+    plan.ends_in_order = data.ends_in_order(start.schema);
+    return choose(Validation::kHeldOut, true);
+  }
   // Scoring each batch before it is learnt costs nothing, but flatters a row whose copy came first.
   if (!options.init_from.empty() && !by_flag &&
       (start.format == 1 || !data.has_copies(start.schema)))
@@ -277,6 +280,7 @@ std::optional<TrainingOrder> Plan::final_order() const {
   if (!order.hold_out || order.format == 1) return std::nullopt;
   TrainingOrder held_out = order;
   held_out.only_held_out = true;
+  if (ends_in_order) held_out.shuffle = false;  // so the very latest rows are the freshest
   return held_out;
 }
 

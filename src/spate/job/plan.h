@@ -57,7 +57,8 @@ struct Plan {
   Options options;          // with every default filled in
   Description description;  // with no result
   Validation validation;
-  std::string forward_by;  // the column by which validation goes forward in time, if it does
+  std::string forward_by;      // the column by which validation goes forward in time, if it does
+  bool ends_in_order = false;  // of that column
   TrainingOrder order;
   OptimizerOptions optimizer;
   Schedule schedule;

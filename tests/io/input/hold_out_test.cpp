@@ -94,6 +94,25 @@ TEST_F(HeldOut, AreTheLatestByATimeThatIsFound) {
   EXPECT_EQ(ascending(earlier), counting(0, 9000));
 }
 
+TEST_F(HeldOut, EndInOrderOnlyIfNothingButTimeOrdersThem) {
+  constexpr int64_t kRows = 30'000;
+  const auto in_order = [&](const std::function<int64_t(int64_t)>& time_of) {
+    Dataset data = open(write("log", table("label,ts", kRows, [&](int64_t i) {
+                                return fmt::format("{},{}", i % 2, 1'700'000'000 + time_of(i));
+                              })));
+    const Schema schema = data.infer_schema();
+    EXPECT_TRUE(data.hold_out_by(schema, data.find_time(schema).value()));
+    return data.ends_in_order(schema);
+  };
+  EXPECT_TRUE(in_order([](int64_t i) { return i / 5; }));
+  EXPECT_TRUE(in_order([](int64_t i) { return i + static_cast<int64_t>(mix(i) % 50); }));
+  EXPECT_FALSE(in_order([](int64_t i) { return -i; }));
+  EXPECT_FALSE(in_order([](int64_t i) { return static_cast<int64_t>(mix(i) % kRows); }));
+  EXPECT_FALSE(in_order([](int64_t i) { return i / 1000; }));
+  // One class after the other, each by time.
+  EXPECT_FALSE(in_order([](int64_t i) { return i < 29'000 ? i : (i - 29'000) * 29; }));
+}
+
 TEST_F(HeldOut, ATimeThatWouldPartTheRowsUnfairlyIsNotUsed) {
   for (const int64_t late_rows : {0, 3, 700}) {
     Dataset data = open(write("log", table("label,day", 1000, [&](int64_t i) {

@@ -354,6 +354,8 @@ bool Dataset::hold_out_by(const Schema& schema, const RowTime& time) {
   return true;
 }
 
+bool Dataset::ends_in_order(const Schema& schema) { return state_->splits(schema).ends_in_order(); }
+
 double Dataset::held_out_share(const Schema& schema) {
   return can_reread() ? state_->splits(schema).share() : 0;
 }

@@ -108,6 +108,8 @@ class Dataset {
   std::optional<RowTime> find_time(const Schema& schema, const std::string& usual = {});
   // Has the latest rows by that column held out, as --time would, if they make a fair share.
   bool hold_out_by(const Schema& schema, const RowTime& time);
+  // After that: whether they end the input, in order of time.
+  bool ends_in_order(const Schema& schema);
   // About what share of the rows is held out. It is 0 for a pipe or under 100 rows.
   double held_out_share(const Schema& schema);
   // Whether enough rows are copies of others to flatter a model that has just learnt those.

@@ -27,6 +27,9 @@ class Splits {
   bool try_time(const TimeColumn& time);
   // Null unless rows are held out by time.
   const RowSet* latest();
+  bool ends_in_order() {
+    return latest() != nullptr && input::ends_in_order(scan_, *time_, *latest_);
+  }
   double share();
   // Null if no rows are held out. Rows are copies if `features` encodes them alike.
   std::shared_ptr<const HoldOut> hold_out(const TrainingOrder& order, const Encoder& features);

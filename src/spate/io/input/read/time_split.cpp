@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <ranges>
+#include <span>
 #include <tuple>
 
 #include "spate/base/error.h"
@@ -69,6 +70,22 @@ std::vector<Tick> latest_ticks(const Scan& scan, const TimeColumn& column, int64
   kept = scan.share(std::move(kept));
   keep_latest(kept, wanted);
   return kept;
+}
+
+double median_of(std::span<double> times) {
+  std::ranges::sort(times);
+  return times[times.size() / 2];
+}
+
+// The median, or NaN unless the times advance, and are too fine to hide another order.
+double middle_of_advancing(std::vector<double> times) {
+  constexpr size_t kMostAtOnce = 32;
+  const std::span all(times);
+  const size_t half = all.size() / 2;
+  const bool advance = half == 0 || median_of(all.first(half)) <= median_of(all.subspan(half));
+  const double middle = median_of(all);
+  const size_t distinct = all.size() - std::ranges::unique(times).size();
+  return advance && distinct * kMostAtOnce >= all.size() ? middle : NAN;
 }
 
 }  // namespace
@@ -148,6 +165,20 @@ RowSet latest_rows(const Scan& scan, const TimeColumn& column) {
           part.rows[row++] = time >= from;
         return std::vector{part};
       }));
+}
+
+bool ends_in_order(const Scan& scan, const TimeColumn& column, const RowSet& latest) {
+  int64_t first = scan.chunks();
+  int64_t in_tail = 0;
+  while (first > 0 && latest.count(first - 1) > 0) in_tail += latest.count(--first);
+  if (in_tail < latest.size() || scan.chunks() - first < 2) return false;
+  const std::vector<double> middles = scan.gather<double>(
+      [&](int64_t chunk) { return chunk >= first; }, any_of_names({column.name}),
+      [&](const Chunk& /*chunk*/, Records& records) {
+        return std::vector{middle_of_advancing(column.times_of(records))};
+      });
+  return std::ranges::all_of(middles | std::views::pairwise_transform(std::less()),
+                             std::identity());
 }
 
 }  // namespace spate::input

@@ -33,4 +33,7 @@ std::optional<TimeColumn> find_time_column(Records& first, const Schema& schema,
 // fewer, or none if all have the same.
 RowSet latest_rows(const Scan& scan, const TimeColumn& column);
 
+// Whether those rows end the input, and come by time and by nothing else, give or take some jitter.
+bool ends_in_order(const Scan& scan, const TimeColumn& column, const RowSet& latest);
+
 }  // namespace spate::input

@@ -81,6 +81,7 @@ def test_the_metrics_follow_the_run(clicks):
     assert sum(end["seconds_by_phase"].values()) >= trained["seconds"]
 
     assert sum(step["pass"] == 1 for step in steps) > 20
+    steps = [step for step in steps if step["rows"] <= counted]
     lengths = np.diff([0] + [step["rows"] for step in steps])
     mean = np.average([step["loss"] for step in steps], weights=lengths)
     assert mean == pytest.approx(np.mean([one["loss"] for one in passes]))

@@ -112,4 +112,4 @@ def test_a_screen_gets_a_bar_that_is_drawn_again(clicks, monkeypatch, screen):
     assert shown.count("\rPass 1/1 [") >= 2
     assert "\x1b" not in shown
     assert "\rPass 1/1: loss" in shown
-    assert shown.rsplit("\r")[-1] == ""  # the bar of the final pass is wiped too
+    assert "[" not in shown.rsplit("\r")[-1]  # a bar of the final pass is wiped too

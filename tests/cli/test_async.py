@@ -223,7 +223,8 @@ def test_it_goes_back_to_the_best_pass_and_then_learns_the_held_out_rows(fault, 
         row["user"] = f"new{i // 2}"
     data = write_rows("timed.csv", rows)
     flags = [*ASYNC, "--min-count", 2, "--time", "at", "--members", 1, "--resume", "--json"]
-    flags += ["--lr", 0.005, "--sparse-lr", 0.2, "--sparse-decay", 0, "--id-dropout", 0]  # to overfit soon
+    # These make it overfit soon.
+    flags += ["--lr", 0.005, "--sparse-lr", 0.2, "--sparse-decay", 0, "--id-dropout", 0]
     job = ["train", data, "--label", "clicked", "--out", "model", *flags]
     process = cluster.start(*job, *cluster.add_servers(2, "--checkpoint-seconds", 1000))
     if fault != "none":

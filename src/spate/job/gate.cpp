@@ -200,7 +200,7 @@ bool Gate::looks_shifted(size_t target, const Kept& kept, Importance rise) const
 
   // A base that soon goes stale is no judge, but the figure of its own run is.
   const double usual = skill_shown_by(of_target(base_.description.result.kept.quality, target));
-  const double sampled = static_cast<double>(std::min(night_.rows, kRowsToJudge));
+  const auto sampled = static_cast<double>(std::min(night_.rows, kRowsToJudge));
   const double error =
       before.error * std::sqrt(std::max(1.0, sampled / static_cast<double>(quality.rows)));
   return same_target_[target] && quality.tells_models_apart() &&

@@ -214,7 +214,7 @@ std::string mark_of(Dataset& data, int format) {
   return hex(format == 1 ? data.fingerprint() : hash_of(data.fingerprint(), data.contents()->all));
 }
 
-Plan::Plan(Options given, Start start, Dataset& data, Dataset* valid, const BaseModel* base,
+Plan::Plan(Options given, const Start& start, Dataset& data, Dataset* valid, const BaseModel* base,
            Observer& observer)
     : options(std::move(given)) {
   const Schema& schema = description.schema = start.schema;

@@ -40,7 +40,7 @@ struct Plan {
   };
 
   // `valid` and `base` may be null.
-  Plan(Options given, Start start, Dataset& data, Dataset* valid, const BaseModel* base,
+  Plan(Options given, const Start& start, Dataset& data, Dataset* valid, const BaseModel* base,
        Observer& observer);
 
   // That of the pass over the held-out rows, which ends the run. Nothing if there is none.

@@ -104,6 +104,7 @@ std::vector<Scored> score_sample(const RowSample& sample, const Schema& schema,
   saved.read_table(table.options(), restore, allocator, runtime.pool(), stop);
 
   std::vector<Scored> scored;
+  scored.reserve(schema.targets.size());
   for (const Target& target : schema.targets) scored.push_back({.is_amount = target.is_amount});
   const auto take = [&](const Step& step) {
     const auto& [targets, outputs, labels, weights] = step.outcomes;

@@ -26,8 +26,7 @@ bool Setup::continues_in_place() const {
 
 void Setup::make_plan(Plan::Start start) {
   start.told_to_shuffle = told_to_shuffle;
-  plan.emplace(options, std::move(start), data, valid ? &*valid : nullptr, base ? &*base : nullptr,
-               observer);
+  plan.emplace(options, start, data, valid ? &*valid : nullptr, base ? &*base : nullptr, observer);
   malloc_trim(0);  // the sample that the schema came from would stay resident
   const nlohmann::json description = plan->description.json();
   std::vector<std::string> view = {"the inputs " + description["inputs"].dump()};

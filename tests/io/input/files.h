@@ -93,7 +93,7 @@ class Files : public testing::Test {
 };
 
 template <class... Parts>
-auto says(Parts... parts) {
+auto says(const Parts&... parts) {
   return testing::AllOf(testing::HasSubstr(parts)...);
 }
 

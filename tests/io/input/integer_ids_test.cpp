@@ -86,9 +86,9 @@ TEST_F(IntegerIds, TextAmongThemIsJustAnId) {
 TEST(NumberScales, CopyNoLongValueAndKeepTheirBucketsEven) {
   for (const int64_t distinct : {5, 5000}) {
     for (const double sign : {1, -1}) {
-      std::vector<double> phones;
-      for (int64_t i = 0; i < 20'000; ++i)
-        phones.push_back(sign * static_cast<double>(kFirstPhone + 1 + 7919 * (i % distinct)));
+      std::vector<double> phones(20'000);
+      for (int64_t i = 0; double& phone : phones)
+        phone = sign * static_cast<double>(kFirstPhone + 1 + 7919 * (i++ % distinct));
       const NumberScale scale = input::fit_scale(phones);
       const std::set<double> raw(phones.begin(), phones.end());
       EXPECT_FALSE(raw.contains(sign * scale.unit));

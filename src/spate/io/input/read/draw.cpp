@@ -60,13 +60,14 @@ std::vector<HashedRow> hash_rows(const Encoder& encoder, const Chunk& chunk,
   };
 
   std::vector<HashedRow> rows;
-  for (int16_t row = 0; row < records.rows; ++row) {
-    if (block.is_bad(row)) continue;
+  for (int64_t row = 0; row < records.rows; ++row) {
+    if (block.is_bad(static_cast<int32_t>(row))) continue;
     const int64_t first = block.first_key(row * shape.fields());
     const int64_t count = block.first_key((row + 1) * shape.fields()) - first;
     rows.push_back({hash(keys.subspan(first, count),
                          hash(numbers.subspan(row * shape.numbers, shape.numbers), 0)),
-                    static_cast<int32_t>(chunk.index), row, block.labels[row * shape.targets] > 0});
+                    static_cast<int32_t>(chunk.index), static_cast<int16_t>(row),
+                    block.labels[row * shape.targets] > 0});
   }
   return rows;
 }

@@ -50,8 +50,8 @@ Gate::Gate(const BaseModel& base, Schema schema, const Options& options, Dataset
   rows_.emplace(sample_of(data, schema_, runtime.allocator(), &meter));
   if (valid != nullptr) valid_rows_.emplace(sample_of(*valid, schema_, runtime.allocator()));
   night_ = meter.finish();
-  for (auto&& [found, target] : std::views::zip(night_.targets, schema_.targets))
-    found.mean = data.counted_rate(schema_, target).value_or(found.mean);
+  for (auto&& [found, rate] : std::views::zip(night_.targets, data.counted_rates(schema_)))
+    found.mean = rate.value_or(found.mean);
   for (const auto& share : data.missing_shares(schema_)) night_.missing.insert(share);
 
   // What the user has changed on purpose is not compared.
@@ -59,11 +59,9 @@ Gate::Gate(const BaseModel& base, Schema schema, const Options& options, Dataset
     if (weight_column_of(schema_) != weight_column_of(model.schema))
       usual.mean_weight = night_.mean_weight;
   }
-  for (const auto& [now, then] : std::views::zip(schema_.targets, model.schema.targets)) {
+  for (const auto& [now, then] : std::views::zip(schema_.targets, model.schema.targets))
     same_target_.push_back(now.name == then.name && schema_.positive == model.schema.positive);
-    same_rate_.push_back(same_target_.back() &&
-                         options.negative_rate == model.options.options().negative_rate);
-  }
+  same_negative_rate_ = options.negative_rate == model.options.options().negative_rate;
 }
 
 Schema Gate::schema_to_train() const {
@@ -140,12 +138,13 @@ std::string Gate::departure_from(const Norm& usual) const {
   for (const auto& [i, target] : std::views::enumerate(schema_.targets)) {
     const Norm::OfTarget& now = night_.targets[i];
     const Norm::OfTarget& then = usual.targets[i];
-    if (!target.is_amount && same_rate_[i] && departs.mirrored_rate(i)) {
+    const bool compares_rate = !target.is_amount && same_target_[i] && same_negative_rate_;
+    if (compares_rate && departs.mirrored_rate(i)) {
       return fmt::format(
           "the labels in column {} look inverted: {:.3g}% are positive, where {:.3g}% usually are",
           name_of(i), 100 * now.mean, 100 * then.mean);
     }
-    if (!target.is_amount && same_rate_[i] && departs.other_rate(i)) {
+    if (compares_rate && departs.other_rate(i)) {
       return fmt::format(
           "{:.3g}% of the labels in column {} are positive, where {:.3g}% usually are",
           100 * now.mean, name_of(i), 100 * then.mean);

@@ -51,8 +51,8 @@ class Gate {
   std::stop_token stop_;
 
   std::vector<Norm> usual_;
-  // For each target, whether the run's options leave it what the base predicts, and its rate alike.
-  std::vector<bool> same_target_, same_rate_;
+  std::vector<bool> same_target_;  // for each, whether it is still what the base predicts
+  bool same_negative_rate_ = true;
   std::optional<RowSample> rows_, valid_rows_;
   Norm night_;
   std::vector<Skill> skills_;  // the base's on the input, for each target

@@ -46,14 +46,6 @@ Schema without_features(Schema schema) {
   return schema;
 }
 
-double rarest_class_share(const Schema& schema) {
-  double rarest = 1;
-  for (const Target& target : schema.targets) {
-    if (!target.is_amount) rarest = std::min({rarest, target.mean, 1 - target.mean});
-  }
-  return rarest;
-}
-
 }  // namespace
 
 struct Dataset::State {
@@ -102,15 +94,10 @@ struct Dataset::State {
   }
 
   // `surveyed` is as for Corpus::catalog().
-  std::optional<double> counted_rate(Sample sample, const Schema& schema, const Schema* surveyed,
-                                     const Target& label) {
-    if (label.is_amount || !corpus.can_reread()) return std::nullopt;
-    const Scan scan = {corpus.catalog(surveyed), services.pool, ranks};
-    const Labels labels(schema, plain.options);
-    if (std::ssize(sample) == scan.chunks() || !misjudges_rate(sample, label, labels))
-      return std::nullopt;
-    const Span span(services.tracer, "count the labels");
-    return count_rate(scan, label, labels);
+  CountedRates counted_rates(Sample sample, const Schema& schema, const Schema* surveyed) {
+    if (!corpus.can_reread()) return CountedRates(schema.targets.size());
+    return count_rates({corpus.catalog(surveyed), services.pool, ranks}, sample, schema,
+                       Labels(schema, plain.options), services.tracer);
   }
 
   void note_sorting(Sample sample, const Schema& schema) {
@@ -269,14 +256,16 @@ Schema Dataset::infer_schema(LabelNeed need) {
       {sample, whole, need == LabelNeed::kRequired, s.plain.options, s.plain.notify},
       s.services.pool);
   const Labels labels(schema, s.plain.options);
+  const CountedRates rates = s.counted_rates(sample, schema, nullptr);
   s.learnt.classes.clear();
-  for (Target& target : schema.targets) {
+  for (auto&& [target, rate] : std::views::zip(schema.targets, rates)) {
     if (target.is_amount) continue;
     Classes& classes = s.learnt.classes.emplace_back();
-    classes.add(sample, target.name, labels);
-    if (const std::optional<double> rate = s.counted_rate(sample, schema, nullptr, target)) {
+    if (rate) {
       target.mean = *rate;
       classes = {.positive = *rate > 0, .negative = *rate < 1};
+    } else {
+      classes.add(sample, target.name, labels);
     }
   }
   s.corpus.note_inferred(schema);
@@ -462,9 +451,9 @@ std::map<std::string, double> Dataset::missing_shares(const Schema& schema) {
   return input::missing_shares(state_->parse(state_->labelled_sample(schema)), schema);
 }
 
-std::optional<double> Dataset::counted_rate(const Schema& schema, const Target& label) {
+CountedRates Dataset::counted_rates(const Schema& schema) {
   State& s = *state_;
-  return s.counted_rate(s.parse(s.labelled_sample(schema)), schema, &schema, label);
+  return s.counted_rates(s.parse(s.labelled_sample(schema)), schema, &schema);
 }
 
 GraphInputs Dataset::graph_inputs(const Schema& schema) {

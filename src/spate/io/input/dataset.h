@@ -133,8 +133,9 @@ class Dataset {
   std::unique_ptr<Reader> sample_rows(const Schema& schema, int64_t batch_size);
   // For each feature's column, the share of those rows in which it is empty, null or absent.
   std::map<std::string, double> missing_shares(const Schema& schema);
-  // The share of positives among all the rows, if that among those rows cannot be trusted.
-  std::optional<double> counted_rate(const Schema& schema, const Target& label);
+  // For each target, the share of positives among all the rows, if it is a label whose share among
+  // those rows cannot be trusted.
+  std::vector<std::optional<double>> counted_rates(const Schema& schema);
   // Every row in order, for an exported graph. That has no way to skip a row, so any bad one
   // throws.
   GraphInputs graph_inputs(const Schema& schema);

@@ -1,11 +1,16 @@
 #include "spate/io/input/read/label_rate.h"
 
+#include <algorithm>
+#include <ranges>
+
 #include "spate/io/input/infer/label_values.h"
 #include "spate/io/input/infer/outcomes.h"
 #include "spate/io/input/read/wanted.h"
 
 namespace spate::input {
+namespace {
 
+// A sample is of whole chunks, so it says little where a class has files or stretches to itself.
 bool misjudges_rate(Sample sample, const Target& label, const Labels& labels) {
   Classes classes;
   classes.add(sample, label.name, labels);
@@ -36,6 +41,28 @@ double count_rate(const Scan& scan, const Target& label, const Labels& labels) {
     all.positives += found.positives;
   }
   return all.positives / std::max(all.rows, 1.0);
+}
+
+}  // namespace
+
+CountedRates count_rates(const Scan& scan, Sample sample, const Schema& schema,
+                         const Labels& labels, Tracer* tracer) {
+  CountedRates rates(schema.targets.size());
+  if (std::ssize(sample) == scan.chunks()) return rates;
+  for (auto&& [rate, target] : std::views::zip(rates, schema.targets)) {
+    if (target.is_amount || !misjudges_rate(sample, target, labels)) continue;
+    const Span span(tracer, "count the labels");
+    rate = count_rate(scan, target, labels);
+  }
+  return rates;
+}
+
+double rarest_class_share(const Schema& schema) {
+  double rarest = 1;
+  for (const Target& target : schema.targets) {
+    if (!target.is_amount) rarest = std::min({rarest, target.mean, 1 - target.mean});
+  }
+  return rarest;
 }
 
 }  // namespace spate::input

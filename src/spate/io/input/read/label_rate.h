@@ -2,17 +2,24 @@
 
 #pragma once
 
-#include <string>
+#include <optional>
+#include <vector>
 
+#include "spate/base/trace.h"
 #include "spate/io/input/encode/labels.h"
 #include "spate/io/input/infer/profile.h"
 #include "spate/io/input/read/scan.h"
 
 namespace spate::input {
 
-// A sample is of whole chunks, so it says little where a class has files or stretches to itself.
-bool misjudges_rate(Sample sample, const Target& label, const Labels& labels);
+// One for each target. Nothing for an amount, or where the sample can be trusted.
+using CountedRates = std::vector<std::optional<double>>;
 
-double count_rate(const Scan& scan, const Target& label, const Labels& labels);
+// `sample` is of the scan's chunks.
+CountedRates count_rates(const Scan& scan, Sample sample, const Schema& schema,
+                         const Labels& labels, Tracer* tracer);
+
+// Among all the labels. It is 1 if every target is an amount.
+double rarest_class_share(const Schema& schema);
 
 }  // namespace spate::input

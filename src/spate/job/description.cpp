@@ -14,7 +14,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Validation, {{Validation::kHeldOut, "held_out"},
                                           {Validation::kFiles, "files"},
                                           {Validation::kProgressive, "progressive"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunInputs, data, valid, base, known_rows, rows,
-                                                witnesses)
+                                                signature)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Norm::OfTarget, mean, deviation, skill)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Norm, rows, targets, mean_weight, missing)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Importance, rise, error)

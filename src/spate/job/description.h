@@ -21,7 +21,7 @@ struct RunInputs {
   std::string base;        // the digest of the --init-from model, if any
   int64_t known_rows = 0;  // of the data, left out because the base had learnt them
   int64_t rows = 0;        // of the data, with those; 0 for a pipe
-  std::string witnesses;   // of the data; empty for a pipe
+  std::string signature;   // of the data; empty for a pipe
 };
 
 // What the gate compares the next night with.

@@ -231,7 +231,7 @@ Plan::Plan(Options given, const Start& start, Dataset& data, Dataset* valid, con
   inputs.known_rows = start.known_rows;
   if (data.can_reread()) {
     inputs.rows = data.contents()->rows;
-    inputs.witnesses = text_of_hashes(data.sketch().witnesses());
+    inputs.signature = text_of_hashes(data.sketch().signature());
   }
   inputs.valid = validation == Validation::kHeldOut ? "held out" : "none";
   if (valid != nullptr) {

@@ -31,8 +31,8 @@ void Provenance::add(const Contents& input) {
 }
 
 void Provenance::add_night(const RowSketch& input) {
-  constexpr size_t kMost = kMostNights * RowSketch::kWitnesses;
-  std::ranges::copy(input.witnesses(), std::back_inserter(nights_));
+  constexpr size_t kMost = kMostNights * RowSketch::kSignatureSize;
+  std::ranges::copy(input.signature(), std::back_inserter(nights_));
   if (nights_.size() > kMost) nights_.erase(nights_.begin(), nights_.end() - kMost);
 }
 

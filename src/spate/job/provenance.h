@@ -46,7 +46,7 @@ class Provenance {
  private:
   std::vector<uint64_t> runs_;  // both have the oldest first
   std::vector<uint64_t> files_;
-  Witnesses nights_;  // of the latest few, one after another
+  std::vector<uint64_t> nights_;  // the signatures of the latest few, one after another
 };
 
 // One string, so that a list does not take a line of model.json for each hash.

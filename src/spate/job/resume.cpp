@@ -59,7 +59,7 @@ TrainResult already_learnt(Setup& setup, const Description& model) {
 bool has_outgrown(Setup& setup, const RunInputs& stopped) {
   const std::string base = setup.base ? setup.base->description.result.kept.digest : "";
   return stopped.base == base && setup.data.contents()->rows > stopped.rows &&
-         setup.data.sketch().share_of(hashes_in_text(stopped.witnesses)) == 1;
+         setup.data.sketch().share_of(hashes_in_text(stopped.signature)) == 1;
 }
 
 // How many rows of the input to leave out, as the base has learnt them.

@@ -166,7 +166,7 @@ TEST_F(Marks, KnownFilesAndStartsAreLeftOutAsIfTheyWereNotThere) {
 }
 
 TEST_F(Marks, ASketchTellsHowMuchOfAnotherInputThisOneHas) {
-  const Witnesses earlier = open(write("earlier", log(0, 20'000))).sketch().witnesses();
+  const Signature earlier = open(write("earlier", log(0, 20'000))).sketch().signature();
   const auto share_in = [&](int64_t first, int64_t end) {
     return open(write("later", log(first, end))).sketch().share_of(earlier);
   };

@@ -27,7 +27,7 @@ std::vector<uint64_t> RowSketch::least(size_t most) const {
   return least_ | std::views::take(most) | std::ranges::to<std::vector>();
 }
 
-double RowSketch::share_of(const Witnesses& other) const {
+double RowSketch::share_of(const Signature& other) const {
   const std::scoped_lock lock(mutex_);
   double judged = 0;
   double held = 0;

@@ -12,13 +12,13 @@
 
 namespace spate {
 
-// The few least hashes of an input, in order. They stand for it as a random sample of its rows.
-using Witnesses = std::vector<uint64_t>;
+// An input's MinHash signature: the few least hashes of its rows, in order.
+using Signature = std::vector<uint64_t>;
 
 class RowSketch {
  public:
   static constexpr size_t kSize = 4096;
-  static constexpr size_t kWitnesses = 16;
+  static constexpr size_t kSignatureSize = 16;
 
   // Thread-safe. It takes no lock for all but a few rows of a large input.
   void add(uint64_t row_hash) {
@@ -28,10 +28,10 @@ class RowSketch {
   uint64_t add(std::span<const uint64_t> row_hashes);
 
   std::vector<uint64_t> least(size_t most = kSize) const;
-  Witnesses witnesses() const { return least(kWitnesses); }
+  Signature signature() const { return least(kSignatureSize); }
   // About what share of another input's rows this one has. Of a far smaller input it can judge few
-  // witnesses, and with none it gives 0.
-  double share_of(const Witnesses& other) const;
+  // hashes, and with none it gives 0.
+  double share_of(const Signature& other) const;
 
  private:
   void insert(uint64_t row_hash);

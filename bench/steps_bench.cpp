@@ -8,8 +8,8 @@
 #include <iostream>
 
 #include "spate/embedding/table.h"
-#include "spate/job/engine.h"
-#include "spate/job/setup.h"
+#include "spate/job/run/run_context.h"
+#include "spate/saved/model_factory.h"
 
 namespace {
 

@@ -7,7 +7,7 @@
 
 #include "spate/base/error.h"
 #include "spate/base/text.h"
-#include "spate/io/output/table_writer.h"
+#include "spate/io/output/row_writer.h"
 
 namespace spate::cli {
 namespace {

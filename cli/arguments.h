@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "spate/job/settings.h"
+#include "spate/config/settings.h"
 
 namespace spate::cli {
 

@@ -4,14 +4,14 @@
 
 #include <array>
 
-#include "spate/job/options.h"
+#include "spate/config/options.h"
 
 namespace spate {
 namespace {
 
 constexpr std::string_view kIntroduction = R"(# Options
 
-<!-- Made by tools/print_options.cpp. Change src/spate/job/options.cpp, not this page. -->
+<!-- Made by tools/print_options.cpp. Change src/spate/config/options.cpp, not this page. -->
 
 Each option is a flag and a key of the TOML file that `--config` names. A key is the flag without
 its dashes, as in `batch-size = 512` or `hidden = [256, 128]`; flags win over the file. `--json`

@@ -10,8 +10,8 @@
 #include "python/native/watcher.h"
 #include "spate/io/model/copy.h"
 #include "spate/job/commands.h"
-#include "spate/job/description.h"
 #include "spate/parts/encode.h"
+#include "spate/saved/model_card.h"
 #include "spate/serve/predictor.h"
 
 namespace spate::python {

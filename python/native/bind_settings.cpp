@@ -10,8 +10,8 @@
 
 #include "python/native/bindings.h"
 #include "python/native/job_thread.h"
-#include "spate/io/input/input_table.h"
-#include "spate/job/settings.h"
+#include "spate/config/settings.h"
+#include "spate/io/input/frame.h"
 
 namespace spate::python {
 namespace {

@@ -1,5 +1,6 @@
 # A folder links only to folders above it in this list.
 add_subdirectory(base)
+add_subdirectory(comm)
 add_subdirectory(device)
 add_subdirectory(memory)
 add_subdirectory(tensor)
@@ -26,6 +27,9 @@ add_subdirectory(report)
 
 add_subdirectory(mpi)
 add_subdirectory(rpc)
+
+add_subdirectory(config)
+add_subdirectory(saved)
 
 add_subdirectory(job)
 

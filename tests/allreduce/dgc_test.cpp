@@ -4,7 +4,7 @@
 
 #include "spate/allreduce/dgc_update.h"
 #include "spate/scope/scope_monitor.h"
-#include "tests/allreduce/ranks.h"
+#include "tests/comm/ranks.h"
 #include "tests/device/devices.h"
 
 namespace spate::test {

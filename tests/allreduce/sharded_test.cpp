@@ -1,5 +1,5 @@
 #include "spate/allreduce/sharded_embeddings.h"
-#include "tests/allreduce/ranks.h"
+#include "tests/comm/ranks.h"
 #include "tests/embedding/embeddings_contract.h"
 
 namespace spate::test {

@@ -2,7 +2,7 @@
 
 #include "spate/allreduce/all_reduce_update.h"
 #include "spate/allreduce/sharded_embeddings.h"
-#include "tests/allreduce/ranks.h"
+#include "tests/comm/ranks.h"
 #include "tests/train/toy.h"
 
 namespace spate::test {

@@ -1,1 +1,1 @@
-spate_test(job SOURCES commands_test.cpp settings_test.cpp LINK Spate::job nlohmann_json::nlohmann_json)
+spate_test(job SOURCES commands_test.cpp LINK Spate::job nlohmann_json::nlohmann_json)

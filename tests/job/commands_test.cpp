@@ -10,9 +10,9 @@
 
 #include "spate/base/random.h"
 #include "spate/io/model/model_reader.h"
-#include "spate/job/description.h"
-#include "spate/job/engine.h"
-#include "spate/job/table_home.h"
+#include "spate/job/run/table_home.h"
+#include "spate/saved/model_card.h"
+#include "spate/saved/model_factory.h"
 
 namespace spate {
 namespace {

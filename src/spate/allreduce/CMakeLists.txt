@@ -1,4 +1,3 @@
 spate_library(allreduce
-  SOURCES all_reduce_update.cpp communicator.cpp dgc_update.cpp host_exchange.cpp
-          sharded_embeddings.cpp
-  PUBLIC Spate::nn Spate::embedding)
+  SOURCES all_reduce_update.cpp dgc_update.cpp host_exchange.cpp sharded_embeddings.cpp
+  PUBLIC Spate::comm Spate::embedding Spate::nn)

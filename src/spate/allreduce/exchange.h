@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "spate/allreduce/communicator.h"
+#include "spate/comm/communicator.h"
 #include "spate/nn/compute.h"
 
 namespace spate {

@@ -9,9 +9,9 @@
 #include <cstddef>
 #include <vector>
 
-#include "spate/allreduce/communicator.h"
-#include "spate/allreduce/wire.h"
 #include "spate/base/deduplicator.h"
+#include "spate/comm/communicator.h"
+#include "spate/comm/wire.h"
 #include "spate/embedding/embeddings.h"
 
 namespace spate {

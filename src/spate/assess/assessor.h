@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "spate/assess/census.h"
+#include "spate/assess/coverage.h"
 #include "spate/assess/grouped_auc.h"
 #include "spate/assess/slicer.h"
 #include "spate/io/input/origin.h"

@@ -5,7 +5,7 @@
 #include <ranges>
 #include <vector>
 
-#include "spate/assess/census.h"
+#include "spate/assess/coverage.h"
 #include "spate/io/input/encode/scale.h"
 
 namespace spate {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "spate/base/random.h"
-#include "spate/io/input/encode/assembler.h"
+#include "spate/io/input/encode/collate.h"
 
 namespace spate {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "spate/data/batch.h"
-#include "spate/downpour/courier.h"
+#include "spate/downpour/serial_executor.h"
 #include "spate/embedding/embeddings.h"
 
 namespace spate {

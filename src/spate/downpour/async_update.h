@@ -6,9 +6,9 @@
 #include <memory>
 #include <utility>
 
-#include "spate/downpour/courier.h"
 #include "spate/downpour/dense_puller.h"
-#include "spate/downpour/ledger.h"
+#include "spate/downpour/job_progress.h"
+#include "spate/downpour/serial_executor.h"
 #include "spate/nn/dense_update.h"
 #include "spate/nn/parameters.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "spate/downpour/patience.h"
+#include "spate/downpour/retry_policy.h"
 
 namespace spate {
 namespace {

@@ -23,7 +23,7 @@
 
 #include "spate/device/device.h"
 #include "spate/downpour/dense_layout.h"
-#include "spate/downpour/patience.h"
+#include "spate/downpour/retry_policy.h"
 
 namespace spate {
 

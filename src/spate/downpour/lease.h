@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "spate/downpour/ledger.h"
+#include "spate/downpour/job_progress.h"
 
 namespace spate {
 

@@ -6,9 +6,9 @@
 #include <string>
 
 #include "spate/base/error.h"
+#include "spate/config/settings.h"
 #include "spate/job/observer.h"
 #include "spate/job/results.h"
-#include "spate/job/settings.h"
 
 namespace spate {
 

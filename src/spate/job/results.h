@@ -12,10 +12,10 @@
 #include <vector>
 
 #include "spate/assess/findings.h"
+#include "spate/config/settings.h"
 #include "spate/io/input/schema.h"
 #include "spate/io/model/model_reader.h"
 #include "spate/job/observer.h"
-#include "spate/job/settings.h"
 #include "spate/rpc/servers.h"
 #include "spate/train/metrics.h"
 

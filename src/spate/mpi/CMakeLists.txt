@@ -1,4 +1,4 @@
-spate_library(launcher SOURCES launcher.cpp PUBLIC Spate::allreduce)
+spate_library(launcher SOURCES launcher.cpp PUBLIC Spate::comm)
 
 # Two libraries with one header, so that nothing above them asks whether MPI was built.
 spate_library(no_mpi SOURCES mpi_not_built.cpp PUBLIC Spate::launcher)

@@ -5,7 +5,7 @@
 #include <exception>
 #include <memory>
 
-#include "spate/allreduce/communicator.h"
+#include "spate/comm/communicator.h"
 #include "spate/mpi/launcher.h"
 
 namespace spate {

@@ -10,8 +10,8 @@
 #include <filesystem>
 
 #include "spate/io/model/model_writer.h"
-#include "spate/job/connect.h"
-#include "spate/job/plan.h"
+#include "spate/job/run/connect.h"
+#include "spate/job/run/plan.h"
 #include "spate/rpc/remote_store.h"
 #include "spate/rpc/remote_table.h"
 

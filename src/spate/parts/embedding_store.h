@@ -7,10 +7,10 @@
 #include <optional>
 #include <string>
 
+#include "spate/config/settings.h"
 #include "spate/embedding/embeddings.h"
 #include "spate/job/observer.h"
-#include "spate/job/runtime.h"
-#include "spate/job/settings.h"
+#include "spate/job/run/runtime.h"
 
 namespace spate {
 

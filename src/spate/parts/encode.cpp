@@ -1,7 +1,7 @@
 #include "spate/parts/encode.h"
 
-#include "spate/job/dataset.h"
-#include "spate/job/description.h"
+#include "spate/job/run/dataset.h"
+#include "spate/saved/model_card.h"
 
 namespace spate {
 

@@ -4,9 +4,9 @@
 
 #include <string>
 
+#include "spate/config/settings.h"
 #include "spate/io/input/encode/graph_inputs.h"
 #include "spate/job/observer.h"
-#include "spate/job/settings.h"
 
 namespace spate {
 

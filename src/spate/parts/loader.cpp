@@ -1,6 +1,6 @@
 #include "spate/parts/loader.h"
 
-#include "spate/job/dataset.h"
+#include "spate/job/run/dataset.h"
 
 namespace spate {
 

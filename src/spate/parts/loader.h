@@ -5,10 +5,10 @@
 #include <memory>
 #include <optional>
 
+#include "spate/config/settings.h"
 #include "spate/io/input/dataset.h"
 #include "spate/job/observer.h"
-#include "spate/job/runtime.h"
-#include "spate/job/settings.h"
+#include "spate/job/run/runtime.h"
 
 namespace spate {
 

@@ -25,7 +25,7 @@ target_compile_options(spate_messages PRIVATE -w -O1)
 set_target_properties(spate_messages PROPERTIES UNITY_BUILD_RELOCATABLE ON)
 
 spate_library(rpc
-  SOURCES calls.cpp convert.cpp keeper.cpp remote_dense.cpp remote_queue.cpp remote_store.cpp
-          remote_table.cpp security.cpp server.cpp servers.cpp service.cpp tenancy.cpp
+  SOURCES calls.cpp checkpointer.cpp convert.cpp job_slot.cpp remote_dense.cpp remote_queue.cpp
+          remote_store.cpp remote_table.cpp security.cpp server.cpp servers.cpp service.cpp
   PUBLIC Spate::downpour Spate::model_folder
   PRIVATE spate_messages Spate::cpu_kernels)

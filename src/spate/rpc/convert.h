@@ -8,7 +8,7 @@
 #include <span>
 #include <string>
 
-#include "spate/allreduce/wire.h"
+#include "spate/comm/wire.h"
 #include "spate/downpour/lease.h"
 #include "spate/downpour/server_shard.h"
 

@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-#include "spate/allreduce/wire.h"
+#include "spate/comm/wire.h"
 #include "spate/embedding/embeddings.h"
 #include "spate/rpc/servers.h"
 

@@ -15,8 +15,8 @@
 #include <vector>
 
 #include "spate/base/units.h"
-#include "spate/downpour/ledger.h"
-#include "spate/downpour/patience.h"
+#include "spate/downpour/job_progress.h"
+#include "spate/downpour/retry_policy.h"
 #include "spate/downpour/roster.h"
 #include "spate/rpc/server.h"
 

@@ -1,6 +1,6 @@
 #include "spate/rpc/service.h"
 
-#include "spate/downpour/patience.h"
+#include "spate/downpour/retry_policy.h"
 
 namespace spate::rpc {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <spate.grpc.pb.h>
 
-#include "spate/rpc/keeper.h"
+#include "spate/rpc/checkpointer.h"
 
 namespace spate::rpc {
 

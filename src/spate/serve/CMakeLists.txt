@@ -2,6 +2,6 @@
 find_package(xxHash REQUIRED)
 
 spate_library(serve
-  SOURCES column_records.cpp lane.cpp predictor.cpp
+  SOURCES column_records.cpp predictor.cpp workspace.cpp
   PUBLIC Spate::base
-  PRIVATE Spate::description Spate::cpu_kernels xxHash::xxhash)
+  PRIVATE Spate::saved Spate::cpu_kernels xxHash::xxhash)

@@ -9,9 +9,9 @@
 #include "spate/io/input/encode/graph_layout.h"
 #include "spate/io/input/encode/keys.h"
 #include "spate/io/input/text/spelling.h"
-#include "spate/job/finished_model.h"
+#include "spate/saved/loaded_model.h"
 #include "spate/serve/column_records.h"
-#include "spate/serve/lane.h"
+#include "spate/serve/workspace.h"
 
 namespace spate {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "spate/allreduce/communicator.h"
+#include "spate/comm/communicator.h"
 #include "spate/train/metrics.h"
 
 namespace spate {

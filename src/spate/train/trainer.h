@@ -7,7 +7,7 @@
 #include <functional>
 #include <optional>
 
-#include "spate/train/referee.h"
+#include "spate/train/early_stopping.h"
 #include "spate/train/stepper.h"
 
 namespace spate {

@@ -3,5 +3,4 @@ spate_test(input
           folders_test.cpp formats_test.cpp fuzz_test.cpp hold_out_test.cpp integer_ids_test.cpp
           nested_test.cpp order_test.cpp outliers_test.cpp parquet_test.cpp saved_files_test.cpp
           schema_test.cpp scoring_test.cpp spelling_test.cpp text_test.cpp
-          ${PROJECT_SOURCE_DIR}/tests/allreduce/ranks.cpp
-  LINK Spate::input Arrow::arrow_shared Parquet::parquet_shared xxHash::xxhash)
+  LINK Spate::input Arrow::arrow_shared Parquet::parquet_shared xxHash::xxhash test_ranks)

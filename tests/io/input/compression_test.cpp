@@ -8,7 +8,7 @@
 #include <array>
 
 #include "spate/base/random.h"
-#include "spate/io/input/listing.h"
+#include "spate/io/input/files/listing.h"
 #include "tests/io/input/binary_files.h"
 #include "tests/io/input/files.h"
 

@@ -8,8 +8,8 @@
 #include <ranges>
 #include <thread>
 
-#include "spate/io/input/input_table.h"
-#include "tests/allreduce/ranks.h"
+#include "spate/io/input/frame.h"
+#include "tests/comm/ranks.h"
 #include "tests/io/input/binary_files.h"
 #include "tests/io/input/files.h"
 

@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "spate/io/input/glob.h"
-#include "spate/io/input/listing.h"
+#include "spate/io/input/files/glob.h"
+#include "spate/io/input/files/listing.h"
 #include "tests/io/input/binary_files.h"
 #include "tests/io/input/files.h"
 

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "spate/base/random.h"
-#include "tests/allreduce/ranks.h"
+#include "tests/comm/ranks.h"
 #include "tests/io/input/files.h"
 
 namespace spate {

@@ -6,7 +6,7 @@
 #include <map>
 #include <ranges>
 
-#include "spate/io/input/listing.h"
+#include "spate/io/input/files/listing.h"
 #include "spate/io/input/read/draw.h"
 #include "tests/io/input/binary_files.h"
 #include "tests/io/input/files.h"

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "spate/base/random.h"
-#include "spate/io/input/text/plain_table.h"
+#include "spate/io/input/text/csv_splitter.h"
 #include "spate/io/input/text/times.h"
 #include "spate/io/input/text/values.h"
 

@@ -15,10 +15,10 @@
 #include <string>
 #include <vector>
 
-#include "spate/allreduce/communicator.h"
 #include "spate/base/task_pool.h"
 #include "spate/base/text.h"
 #include "spate/base/trace.h"
+#include "spate/comm/communicator.h"
 #include "spate/data/reader.h"
 #include "spate/io/input/contents.h"
 #include "spate/io/input/encode/graph_inputs.h"

@@ -18,7 +18,7 @@
 
 #include "spate/base/task_pool.h"
 #include "spate/base/text.h"
-#include "spate/io/input/file.h"
+#include "spate/io/input/files/file.h"
 #include "spate/io/input/mark_set.h"
 #include "spate/io/input/options.h"
 #include "spate/io/input/records.h"

@@ -19,9 +19,9 @@
 #include <stop_token>
 #include <string_view>
 
-#include "spate/allreduce/communicator.h"
 #include "spate/base/error.h"
 #include "spate/base/task_pool.h"
+#include "spate/comm/communicator.h"
 #include "spate/io/model/model_reader.h"
 #include "spate/io/model/snapshot.h"
 

@@ -10,8 +10,8 @@
 #include <variant>
 #include <vector>
 
-#include "spate/allreduce/communicator.h"
 #include "spate/base/task_pool.h"
+#include "spate/comm/communicator.h"
 #include "spate/embedding/table.h"
 #include "spate/io/model/file.h"
 #include "spate/io/model/model_reader.h"

@@ -1,8 +1,8 @@
 #include "spate/io/onnx/export.h"
 
-#include "spate/io/onnx/front.h"
 #include "spate/io/onnx/metadata.h"
 #include "spate/io/onnx/operations.h"
+#include "spate/io/onnx/preprocessing.h"
 
 namespace spate {
 namespace {

@@ -13,7 +13,7 @@
 #include "spate/base/random.h"
 #include "spate/data/target.h"
 #include "spate/io/output/building.h"
-#include "spate/io/output/table_writer.h"
+#include "spate/io/output/row_writer.h"
 #include "spate/train/metrics.h"
 
 namespace spate {

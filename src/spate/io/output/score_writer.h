@@ -9,7 +9,7 @@
 
 #include "spate/data/target.h"
 #include "spate/io/input/origin.h"
-#include "spate/io/output/table_writer.h"
+#include "spate/io/output/row_writer.h"
 
 namespace spate {
 

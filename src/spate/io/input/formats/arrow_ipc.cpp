@@ -7,8 +7,8 @@
 #include <arrow/record_batch.h>
 #include <arrow/util/iterator.h>
 
-#include "spate/io/input/formats/columnar.h"
-#include "spate/io/input/formats/decoding.h"
+#include "spate/io/input/arrow/columnar.h"
+#include "spate/io/input/arrow/decoding.h"
 
 namespace spate::input {
 

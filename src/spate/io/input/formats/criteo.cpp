@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "spate/base/error.h"
-#include "spate/io/input/formats/table_head.h"
+#include "spate/io/input/formats/csv_sniffer.h"
 
 namespace spate::input {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "spate/base/error.h"
+#include "spate/io/input/formats/csv_sniffer.h"
 #include "spate/io/input/formats/delimited.h"
-#include "spate/io/input/formats/table_head.h"
 
 namespace spate::input {
 namespace {

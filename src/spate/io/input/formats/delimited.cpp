@@ -9,7 +9,7 @@
 #include "spate/base/error.h"
 #include "spate/io/arrow_memory.h"
 #include "spate/io/input/limits.h"
-#include "spate/io/input/text/plain_table.h"
+#include "spate/io/input/text/csv_splitter.h"
 
 namespace spate::input {
 namespace {

@@ -10,9 +10,9 @@
 
 #include "spate/base/error.h"
 #include "spate/io/arrow_memory.h"
-#include "spate/io/input/formats/arrow_cells.h"
-#include "spate/io/input/formats/arrow_columns.h"
-#include "spate/io/input/formats/decoding.h"
+#include "spate/io/input/arrow/cells.h"
+#include "spate/io/input/arrow/columns.h"
+#include "spate/io/input/arrow/decoding.h"
 #include "spate/io/input/formats/text_source.h"
 #include "spate/io/input/limits.h"
 

@@ -8,8 +8,8 @@
 #include <algorithm>
 
 #include "spate/base/error.h"
-#include "spate/io/input/formats/columnar.h"
-#include "spate/io/input/formats/decoding.h"
+#include "spate/io/input/arrow/columnar.h"
+#include "spate/io/input/arrow/decoding.h"
 #include "spate/io/input/formats/orc_trial.h"
 #include "spate/io/input/limits.h"
 

@@ -10,7 +10,7 @@
 #include <unordered_map>
 
 #include "spate/base/error.h"
-#include "spate/io/input/formats/decoding.h"
+#include "spate/io/input/arrow/decoding.h"
 #include "spate/io/input/limits.h"
 
 namespace spate::input {

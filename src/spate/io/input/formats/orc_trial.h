@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "spate/io/input/file.h"
+#include "spate/io/input/files/file.h"
 
 namespace spate::input {
 

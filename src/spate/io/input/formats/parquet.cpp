@@ -5,8 +5,8 @@
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
 
-#include "spate/io/input/formats/columnar.h"
-#include "spate/io/input/formats/decoding.h"
+#include "spate/io/input/arrow/columnar.h"
+#include "spate/io/input/arrow/decoding.h"
 #include "spate/io/input/limits.h"
 
 namespace spate::input {

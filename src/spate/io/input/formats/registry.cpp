@@ -3,10 +3,10 @@
 #include <filesystem>
 
 #include "spate/base/error.h"
-#include "spate/io/input/compression.h"
+#include "spate/io/input/arrow/frame_source.h"
+#include "spate/io/input/files/compression.h"
+#include "spate/io/input/files/partitions.h"
 #include "spate/io/input/formats/format.h"
-#include "spate/io/input/formats/table.h"
-#include "spate/io/input/partitions.h"
 
 namespace spate::input {
 

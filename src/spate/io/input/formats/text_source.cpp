@@ -4,7 +4,7 @@
 
 #include "spate/base/error.h"
 #include "spate/base/random.h"
-#include "spate/io/input/download.h"
+#include "spate/io/input/files/download.h"
 #include "spate/io/input/limits.h"
 #include "spate/io/input/text/text_cursor.h"
 #include "spate/io/input/text/values.h"

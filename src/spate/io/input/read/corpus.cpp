@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "spate/base/error.h"
-#include "spate/io/input/read/wanted.h"
+#include "spate/io/input/read/column_filter.h"
 
 namespace spate::input {
 

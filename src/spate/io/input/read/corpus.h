@@ -11,9 +11,9 @@
 #include <vector>
 
 #include "spate/base/trace.h"
+#include "spate/io/input/read/chunk_streams.h"
 #include "spate/io/input/read/stream.h"
 #include "spate/io/input/read/survey.h"
-#include "spate/io/input/read/walks.h"
 
 namespace spate::input {
 

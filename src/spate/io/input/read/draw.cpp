@@ -7,7 +7,7 @@
 #include <unordered_set>
 
 #include "spate/base/random.h"
-#include "spate/io/input/read/wanted.h"
+#include "spate/io/input/read/column_filter.h"
 
 namespace spate::input {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "spate/io/input/infer/label_values.h"
 #include "spate/io/input/infer/outcomes.h"
-#include "spate/io/input/read/wanted.h"
+#include "spate/io/input/read/column_filter.h"
 
 namespace spate::input {
 namespace {

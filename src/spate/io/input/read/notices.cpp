@@ -1,7 +1,7 @@
 #include "spate/io/input/read/notices.h"
 
 #include "spate/io/input/infer/outcomes.h"
-#include "spate/io/input/read/wanted.h"
+#include "spate/io/input/read/column_filter.h"
 
 namespace spate::input {
 

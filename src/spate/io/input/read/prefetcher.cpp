@@ -1,7 +1,7 @@
 #include "spate/io/input/read/prefetcher.h"
 
 #include "spate/base/units.h"
-#include "spate/io/input/download.h"
+#include "spate/io/input/files/download.h"
 
 namespace spate::input {
 namespace {

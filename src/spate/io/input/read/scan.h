@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "spate/io/input/in_order.h"
-#include "spate/io/input/read/walks.h"
+#include "spate/io/input/read/chunk_streams.h"
 
 namespace spate::input {
 

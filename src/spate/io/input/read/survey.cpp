@@ -7,9 +7,9 @@
 #include "spate/base/error.h"
 #include "spate/base/random.h"
 #include "spate/base/units.h"
-#include "spate/io/input/compression.h"
+#include "spate/io/input/files/compression.h"
 #include "spate/io/input/in_order.h"
-#include "spate/io/input/read/wanted.h"
+#include "spate/io/input/read/column_filter.h"
 
 namespace spate::input {
 namespace {

@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
-#include "spate/allreduce/communicator.h"
 #include "spate/base/task_pool.h"
+#include "spate/comm/communicator.h"
 #include "spate/io/input/contents.h"
 #include "spate/io/input/source.h"
 

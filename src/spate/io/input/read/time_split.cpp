@@ -9,7 +9,7 @@
 
 #include "spate/base/error.h"
 #include "spate/io/input/infer/column_names.h"
-#include "spate/io/input/read/wanted.h"
+#include "spate/io/input/read/column_filter.h"
 #include "spate/io/input/text/spelling.h"
 #include "spate/io/input/text/times.h"
 

@@ -6,7 +6,7 @@
 
 #include "spate/base/error.h"
 #include "spate/base/random.h"
-#include "spate/io/input/read/wanted.h"
+#include "spate/io/input/read/column_filter.h"
 
 namespace spate::input {
 

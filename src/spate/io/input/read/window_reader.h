@@ -14,14 +14,14 @@
 #include "spate/base/task_pool.h"
 #include "spate/base/trace.h"
 #include "spate/data/reader.h"
-#include "spate/io/input/encode/assembler.h"
 #include "spate/io/input/encode/clamps.h"
+#include "spate/io/input/encode/collate.h"
 #include "spate/io/input/encode/encoder.h"
 #include "spate/io/input/read/bad_rows.h"
-#include "spate/io/input/read/deal.h"
+#include "spate/io/input/read/batch_plan.h"
+#include "spate/io/input/read/chunk_streams.h"
 #include "spate/io/input/read/hold_out.h"
-#include "spate/io/input/read/kept.h"
-#include "spate/io/input/read/walks.h"
+#include "spate/io/input/read/passthrough_columns.h"
 
 namespace spate::input {
 

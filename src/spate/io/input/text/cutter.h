@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "spate/base/function_ref.h"
-#include "spate/io/input/file.h"
+#include "spate/io/input/files/file.h"
 #include "spate/io/input/text/scanner.h"
 
 namespace spate::input {

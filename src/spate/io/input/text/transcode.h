@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "spate/io/input/file.h"
+#include "spate/io/input/files/file.h"
 
 namespace spate::input {
 

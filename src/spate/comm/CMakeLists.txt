@@ -1,0 +1,1 @@
+spate_library(comm SOURCES communicator.cpp PUBLIC Spate::base)

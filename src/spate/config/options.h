@@ -1,0 +1,179 @@
+// Everything that a user can set, and the one declaration of each option from which flags, TOML
+// keys, a model's record of its options and the reference page all come.
+
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "spate/allreduce/dgc_options.h"
+#include "spate/comm/wire.h"
+#include "spate/data/buffered_reader.h"
+#include "spate/embedding/table_options.h"
+#include "spate/io/input/options.h"
+#include "spate/memory/options.h"
+#include "spate/rpc/security.h"
+#include "spate/scope/scope_monitor.h"
+
+namespace spate {
+
+// A number that is outside its option's range, such as an `epochs` of 0, is left to Spate.
+struct Options {
+  std::vector<std::string> data;
+  std::string out;
+  InputOptions input;
+  std::vector<std::string> keep;
+  std::string onnx;
+  size_t external_from = 2'000'000'000;
+
+  std::string group;
+  std::vector<std::string> by;
+  std::string baseline;
+  std::string report;
+
+  std::string model;
+  int dim = 16;
+  std::vector<int> hidden = {128, 64};
+  bool wide = false;
+  bool layer_norm = false;
+  int cross_layers = 2;
+  int cross_rank = 0;
+  int experts = 4;
+  int members = 0;
+
+  std::string optimizer = "adam";
+  float lr = 0;
+  float sparse_lr = 0;
+  float weight_decay = -1;
+  float sparse_decay = -1;
+  float id_dropout = -1;
+  float dropout = 0;
+  int64_t batch_size = 0;
+  int64_t epochs = 0;
+  std::vector<std::string> valid;
+  std::string shuffle = "rows";
+  double negative_rate = 1;
+  int64_t seed = 0;
+
+  int64_t min_count = 1;
+  size_t max_table_memory = 0;
+  EvictionOptions eviction;
+
+  int64_t checkpoint_every = 0;
+  bool resume = false;
+  std::string init_from;
+  bool force = false;
+
+  std::string compress = "none";
+  DgcOptions dgc;
+  std::string wire = "fp32";
+  double peer_timeout = 60;
+
+  std::string mode = "sync";
+  std::vector<std::string> servers;
+  SecurityOptions security;
+  int64_t message_limit = 1024;  // KiB
+  bool replace = false;
+  int train_threads = 0;
+  int64_t pull_every = 1;
+  int64_t max_stale = 4;
+  int max_pushes = 2;
+  double lease_seconds = 10;
+  int64_t slow_start = 16;
+
+  std::string listen = "127.0.0.1:7070";
+  std::string dir;
+  size_t max_memory = 0;
+  double checkpoint_seconds = 0;
+
+  std::string device = "cpu";
+  std::string precision = "auto";
+  int threads = 0;
+  std::string trace;
+
+  std::string allocator = "pool";
+  AllocatorOptions pools;
+  MonitorOptions scopes;
+  BufferOptions buffer;
+
+  int64_t rows = 1'000'000;
+
+  Wire row_wire() const { return wire == "bf16" ? Wire::kBf16 : Wire::kFp32; }
+};
+
+// A set of commands.
+enum Command : unsigned {
+  kTrain = 1,
+  kEval = 2,
+  kPredict = 4,
+  kInspect = 8,
+  kSynth = 16,
+  kDemo = 32,
+  kServer = 64,
+  kExport = 128,
+  kRollback = 256,
+};
+
+std::string_view format_as(Command command);
+
+struct Option {
+  // Each role has the consequences of those before it.
+  enum class Role {
+    kIncidental,  // does not decide what is learnt
+    kRun,         // is recorded in the model, and --resume refuses a change
+    kRecipe,      // --init-from carries it over unless it is given
+    kFixed,       // --init-from refuses a change
+  };
+
+  // How the items of a list are told apart on a command line. Repeating a flag always adds to it.
+  enum class Split { kCommas, kWords, kNever };
+
+  // A size_t is a number of bytes, which may be written with a unit.
+  using Target = std::variant<bool*, int*, int64_t*, size_t*, float*, double*, std::string*,
+                              std::vector<int>*, std::vector<std::string>*>;
+
+  struct Range {
+    double least = 0;
+    double most = std::numeric_limits<double>::infinity();
+    bool open = false;  // `least` itself is not allowed
+
+    bool holds(double value) const {
+      return (open ? value > least : value >= least) && value <= most;
+    }
+  };
+
+  std::string_view name;
+  Target target;
+  std::string_view value;  // what help calls it
+  std::string_view help;
+  Role role = Role::kIncidental;
+  Range range;
+  std::vector<std::string> choices;
+  Split split = Split::kCommas;
+  unsigned commands = 0;  // by default, those of its group
+  std::string_view group;
+  bool per_rank = false;  // the ranks of a job may differ in it
+
+  bool is_flag() const { return std::holds_alternative<bool*>(target); }
+  bool is_list() const {
+    return std::holds_alternative<std::vector<int>*>(target) ||
+           std::holds_alternative<std::vector<std::string>*>(target);
+  }
+
+  // Sets the target. Throws an InputError that names the option and says what it takes.
+  void parse(const std::vector<std::string>& items) const;
+  // The target as text that parse() reads back. Nothing if it is left to Spate.
+  std::vector<std::string> text() const;
+  // The help, with the choices, and the target as the default.
+  std::string describe() const;
+};
+
+// Every option, in the order of the help, each pointing into `options`. Two may share a name if no
+// command has both.
+std::vector<Option> declare(Options& options);
+
+}  // namespace spate

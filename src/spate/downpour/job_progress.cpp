@@ -1,0 +1,153 @@
+#include "spate/downpour/job_progress.h"
+
+#include <array>
+#include <cmath>
+#include <ranges>
+
+#include "spate/base/error.h"
+#include "spate/base/units.h"
+
+namespace spate {
+namespace {
+
+// Every number of a ledger but its steps and qualities, in the order of a checkpoint. Add only at
+// the end.
+template <class Self, class Visit>
+void for_each_figure(Self& ledger, const Visit& visit) {
+  const auto each = [&](auto&... figures) { (visit(figures), ...); };
+  auto& standing = ledger.standing;
+  auto& total = standing.total;
+  each(standing.phase, standing.pass, standing.share, standing.leased_again, standing.seconds);
+  each(total.rows, total.bad_rows, total.dense_bytes, total.sparse_bytes, total.loss, total.weight);
+  each(total.staleness.pushes, total.staleness.sum, total.staleness.most);
+  each(ledger.stopping.best_loss, ledger.stopping.last_gain);
+  for (auto* pass : {&standing.last, &standing.kept}) {
+    each(pass->keep, pass->progress.pass, pass->progress.rows, pass->progress.loss);
+  }
+  each(standing.windows_trained, standing.windows_retrained, standing.final, ledger.kept_steps);
+}
+
+constexpr size_t kFewestFigures = 24;  // the rest are 0 in a ledger from before they were added
+constexpr double kLargestCount = 0x1p53;
+constexpr size_t kLongestDigest = 64;
+
+[[noreturn]] void refuse_ledger() {
+  throw InputError("the saved queue of work is not one of this job. Leave out --resume.");
+}
+
+std::span<const double> doubles_in(const NamedTensors& saved, std::string_view name) {
+  return saved_tensor(saved, name, DType::kFloat64).host<double>();
+}
+
+WindowSet windows_in(const NamedTensors& saved, std::string_view name) {
+  const auto words = saved_tensor(saved, name, DType::kUint64).host<uint64_t>();
+  return {{words.begin(), words.end()}};
+}
+
+Ledger figures_in(const NamedTensors& saved) {
+  Ledger ledger;
+  if (!saved.contains(Ledger::kSteps)) return ledger;
+  const int64_t steps =
+      saved_tensor(saved, Ledger::kSteps, DType::kInt64, Shape{1}).host<int64_t>()[0];
+  if (steps < 0 || static_cast<double>(steps) > kLargestCount) refuse_ledger();
+  ledger.standing.total.steps = steps;
+  if (!saved.contains("queue/figures")) return ledger;
+
+  std::span figures = doubles_in(saved, "queue/figures");
+  if (figures.size() < kFewestFigures) refuse_ledger();
+  for_each_figure(ledger, [&]<class T>(T& figure) {
+    if (figures.empty()) return;
+    const double value = std::exchange(figures, figures.subspan(1)).front();
+    if constexpr (std::is_same_v<T, double>) {
+      figure = value;
+    } else {
+      if (!(std::abs(value) <= kLargestCount)) refuse_ledger();
+      figure = static_cast<T>(static_cast<int64_t>(value));
+    }
+  });
+  Standing& standing = ledger.standing;
+  standing.last.quality = Quality::restore(doubles_in(saved, "queue/last"));
+  standing.kept.quality = Quality::restore(doubles_in(saved, "queue/kept"));
+  using enum Standing::Phase;
+  if (standing.pass < 0 || standing.phase < kSetUp || standing.phase > kRewind) refuse_ledger();
+  if (saved.contains("queue/replaces")) {
+    const auto letters = saved_tensor(saved, "queue/replaces", DType::kInt32).host<int32_t>();
+    if (letters.size() > kLongestDigest) refuse_ledger();
+    standing.replaces.emplace(letters.begin(), letters.end());
+  }
+  return ledger;
+}
+
+}  // namespace
+
+Tally& Tally::operator+=(const Tally& other) {
+  steps += other.steps;
+  rows += other.rows;
+  bad_rows += other.bad_rows;
+  dense_bytes += other.dense_bytes;
+  sparse_bytes += other.sparse_bytes;
+  loss += other.loss;
+  weight += other.weight;
+  staleness += other.staleness;
+  return *this;
+}
+
+void Ledger::audit(const Receipts& saved) {
+  for (const auto [index, window] : std::views::enumerate(windows)) {
+    if (window != Window::kTrained) continue;
+    window = saved.covers(standing.pass, index) ? Window::kSaved : Window::kLost;
+  }
+}
+
+NamedTensors Ledger::save(Allocator& allocator) const {
+  std::vector<double> figures;
+  for_each_figure(*this, [&](auto figure) { figures.push_back(static_cast<double>(figure)); });
+  const auto those = [&](auto... states) {
+    WindowSet set = {std::vector<uint64_t>(divide_up(windows.size(), WindowSet::kWordBits))};
+    for (const auto [index, window] : std::views::enumerate(windows)) {
+      if (((window == states) || ...)) set.insert(index);
+    }
+    return Tensor::of(allocator, set.words);
+  };
+  NamedTensors saved = {{kSteps, Tensor::of(allocator, std::array{standing.total.steps})},
+                        {"queue/figures", Tensor::of(allocator, figures)},
+                        {"queue/last", Tensor::of(allocator, standing.last.quality.save())},
+                        {"queue/kept", Tensor::of(allocator, standing.kept.quality.save())},
+                        {"queue/done", those(Window::kTrained, Window::kSaved)},
+                        {"queue/unsaved", those(Window::kTrained)},
+                        {"queue/lost", those(Window::kLost)},
+                        {"queue/first_pass", Tensor::of(allocator, first_pass.save())}};
+  if (const auto& digest = standing.replaces) {
+    saved["queue/replaces"] =
+        Tensor::of(allocator, std::vector<int32_t>(digest->begin(), digest->end()));
+  }
+  return saved;
+}
+
+Standing Ledger::standing_in(const NamedTensors& saved) { return figures_in(saved).standing; }
+
+Ledger Ledger::restore(const NamedTensors& saved) {
+  Ledger ledger = figures_in(saved);
+  if (!saved.contains("queue/figures")) return ledger;
+  const WindowSet done = windows_in(saved, "queue/done");
+  // A ledger from before there were audits has only the one set, and is taken at its word.
+  const bool audited = saved.contains("queue/lost");
+  const WindowSet lost = audited ? windows_in(saved, "queue/lost") : WindowSet();
+  const WindowSet unsaved = audited ? windows_in(saved, "queue/unsaved") : WindowSet();
+  ledger.windows.resize(done.words.size() * WindowSet::kWordBits);
+  for (const auto [index, window] : std::views::enumerate(ledger.windows)) {
+    if (done.contains(index)) window = unsaved.contains(index) ? Window::kTrained : Window::kSaved;
+    if (lost.contains(index)) window = Window::kLost;
+  }
+  ledger.first_pass = Metrics::restore(doubles_in(saved, "queue/first_pass"));
+  return ledger;
+}
+
+void Ledger::fit_windows(int64_t count) {
+  if (!windows.empty() && std::ssize(windows) != round_up(count, WindowSet::kWordBits)) {
+    refuse_ledger();
+  }
+  windows.resize(count);
+}
+
+}  // namespace spate

@@ -1,0 +1,66 @@
+// One training thread of an asynchronous worker: it wires the seams of the training loop to the
+// servers.
+
+#pragma once
+
+#include <atomic>
+
+#include "spate/downpour/async_embeddings.h"
+#include "spate/downpour/lease.h"
+#include "spate/job/run/run_context.h"
+#include "spate/rpc/remote_dense.h"
+#include "spate/rpc/remote_table.h"
+#include "spate/saved/model_factory.h"
+
+namespace spate {
+
+// Make it on the job's thread, and then use it on one other. All that it is given must outlive it.
+class Lane {
+ public:
+  Lane(int thread, Setup& setup, Servers& servers, const DenseLayout& layout, DensePuller& puller,
+       const std::stop_token& stop);
+
+  // Returns once the servers have applied every step, or sooner and with nothing if `abandoned` is
+  // set. `kept` is the quality of the job's best model.
+  std::optional<Report> train(const Lease& window, const Quality& kept,
+                              const std::atomic<bool>& abandoned);
+  // With the weights that the servers have now.
+  Report validate();
+  // Has the recorder keep the model that was just validated.
+  void show_recorder(const Quality& quality);
+
+  // These may be called from any thread.
+  int64_t rows() const { return rows_; }
+  int64_t steps() const { return steps_; }
+  double seconds_waited() const { return training_.buffer->seconds_waited(); }
+
+ private:
+  class Feed;
+
+  // Rows that are read ahead. Both are null if the job has no such rows.
+  struct Rows {
+    std::unique_ptr<Reader> source;
+    std::unique_ptr<BufferedReader> buffer;
+  };
+
+  Rows buffered(std::unique_ptr<Reader> source) const;
+
+  Setup& s_;
+  const int thread_;
+  Servers& servers_;
+  const DenseLayout& layout_;
+  DensePuller& puller_;
+  std::atomic<int64_t> rows_ = 0;
+  std::atomic<int64_t> steps_ = 0;
+
+  Sender sender_;
+  RemoteTable table_;
+  RemoteDenseSink sink_;
+  AsyncEmbeddings embeddings_;
+  Engine engine_;
+  AsyncUpdate update_;
+  Courier pushes_;  // after all that its errands use
+  Rows training_, validation_, stopping_, held_out_;
+};
+
+}  // namespace spate

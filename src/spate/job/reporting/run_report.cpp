@@ -1,0 +1,232 @@
+#include "spate/job/reporting/run_report.h"
+
+#include <nlohmann/json.hpp>
+
+#include "spate/io/input/redact.h"
+#include "spate/io/model/own_file.h"
+#include "spate/job/reporting/summary.h"
+#include "spate/job/run/run_context.h"
+
+namespace spate {
+namespace {
+
+using report::Journal;
+
+constexpr int64_t kSampledValidationRows = 4096;
+
+// Scoring a row takes about a third of the time of training on it, so importance adds about a
+// hundredth to a run. The first rank does it alone.
+Probe::Effort effort_after(const TrainResult& run) {
+  constexpr int64_t kTrainedForEachScored = 32;
+  return {.scorings =
+              std::clamp<int64_t>(run.rows / run.ranks / kTrainedForEachScored, 1 << 15, 1 << 19),
+          .fewest_rows = 64};
+}
+
+std::vector<report::ModelFacts::Size> memory_of(const ModelSummary& model) {
+  const TrainResult& run = model.training;
+  std::vector<report::ModelFacts::Size> sizes = {{"Peak resident", run.peak_rss_bytes}};
+  for (const auto& [place, bytes] : run.peak_bytes) {
+    sizes.push_back({fmt::format("Pool on {}, reserved", place), run.reserved_bytes.at(place)});
+    sizes.push_back({fmt::format("Pool on {}, peak in use", place), bytes});
+  }
+  sizes.insert(sizes.end(), {{"Table", run.kept.table_bytes},
+                             {"Dense weights", model.dense_weights * sizeof(float)},
+                             {"Model on disk", model.bytes_on_disk}});
+  return sizes;
+}
+
+// What is left of an earlier run must not pass for this one's.
+void replace_or_remove(const OwnFile& file, std::string_view text, Observer& observer) {
+  if (file.is_taken()) {
+    return observer.notice(fmt::format(
+        "{} is not a file that Spate wrote, so it was left alone. Move it, to get the next run's",
+        file.path().string()));
+  }
+  try {
+    file.write(text);
+  } catch (const IoError& error) {
+    file.remove();
+    observer.notice(fmt::format("the model is whole, but: {}", error.what()));
+  }
+}
+
+}  // namespace
+
+// Every pass has the same rows, so it samples only until it has been through them once.
+class Recorder::SampledReader final : public Reader {
+ public:
+  SampledReader(Recorder& recorder, std::unique_ptr<Reader> rows)
+      : recorder_(recorder), rows_(std::move(rows)) {}
+
+  void start(Position from) override {
+    rows_->start(from);
+    Setup& setup = recorder_.s_;
+    const std::scoped_lock lock(recorder_.mutex_);
+    sample_ = recorder_.sample_
+                  ? nullptr
+                  : std::make_shared<RowSample>(setup.plan->description.schema,
+                                                kSampledValidationRows, setup.runtime.allocator());
+  }
+
+  std::optional<Batch> next() override {
+    std::optional<Batch> batch = rows_->next();
+    if (!sample_) return batch;
+    const Span span(recorder_.s_.runtime.tracer(), "sample for the report");
+    if (batch) {
+      sample_->add(*batch);
+    } else {
+      sample_->finish();
+      const std::scoped_lock lock(recorder_.mutex_);
+      recorder_.sample_ = std::move(sample_);
+    }
+    return batch;
+  }
+
+ private:
+  Recorder& recorder_;
+  std::unique_ptr<Reader> rows_;
+  std::shared_ptr<RowSample> sample_;
+};
+
+std::stop_token Recorder::Notes::stop_token() const { return recorder_.s_.observer.stop_token(); }
+
+void Recorder::Notes::notice(std::string_view sentence) {
+  constexpr size_t kMostNotes = 50;
+  recorder_.s_.observer.notice(sentence);
+  const std::scoped_lock lock(recorder_.mutex_);
+  if (said.size() < kMostNotes) said.emplace_back(sentence);
+}
+
+Recorder::Recorder(Setup& setup) : s_(setup), last_lap_(setup.started) {}
+
+std::unique_ptr<Reader> Recorder::watch(std::unique_ptr<Reader> rows) {
+  const std::scoped_lock lock(mutex_);
+  watching_ = true;
+  if (!s_.ranks.rank().is_first()) return rows;
+  return std::make_unique<SampledReader>(*this, std::move(rows));
+}
+
+void Recorder::lap(Journal::Phase phase) {
+  const Clock::time_point now = Clock::now();
+  journal_.spend(phase, std::chrono::duration<double>(now - std::exchange(last_lap_, now)).count());
+}
+
+void Recorder::started(const Progress& progress) {
+  const std::scoped_lock lock(mutex_);
+  lap(Journal::kStarting);
+  journal_.start(progress);
+}
+
+void Recorder::stepped(const Progress& progress) {
+  const std::scoped_lock lock(mutex_);
+  lap(Journal::kTraining);
+  journal_.add(progress);
+}
+
+void Recorder::validated(PassResult pass) {
+  pass.quality.name_after(s_.plan->description.schema.targets);
+  const std::scoped_lock lock(mutex_);
+  lap(watching_ ? Journal::kValidating : Journal::kTraining);
+  journal_.add(pass);
+}
+
+void Recorder::saved() {
+  const std::scoped_lock lock(mutex_);
+  lap(Journal::kSaving);
+}
+
+void Recorder::keep(const Quality& quality, NamedTensors dense, Embeddings& table) {
+  const Schema& schema = s_.plan->description.schema;
+  Allocator& allocator = s_.runtime.allocator();
+  std::unique_lock lock(mutex_);
+  if (!watching_ || quality.rows == 0) return;
+  const auto sample = sample_ ? sample_ : std::make_shared<RowSample>(schema, 0, allocator);
+  lock.unlock();  // the table may be slow to answer
+
+  const Span span(s_.runtime.tracer(), "sample for the report");
+  Probe probe(sample, schema, std::move(dense), table, allocator);
+  lock.lock();
+  probe_.emplace(std::move(probe));
+  probe_loss_ = quality.loss();
+}
+
+const Probe* Recorder::probe_of(const Quality& quality) const {
+  return probe_ && probe_loss_ == quality.loss() ? &*probe_ : nullptr;
+}
+
+ColumnShares Recorder::unseen(const Quality& quality) const {
+  const std::scoped_lock lock(mutex_);
+  const Probe* probe = probe_of(quality);
+  return probe != nullptr ? probe->unseen() : ColumnShares();
+}
+
+nlohmann::json Recorder::with_journal(nlohmann::json run_state) const {
+  const std::scoped_lock lock(mutex_);
+  run_state["journal"] = journal_.save();
+  return run_state;
+}
+
+void Recorder::recall(const ModelReader& checkpoint) {
+  const nlohmann::json& state = checkpoint.run_state();
+  if (!state.contains("journal")) return;
+  const std::scoped_lock lock(mutex_);
+  journal_ = Journal::restore(state["journal"], s_.plan->description.schema.targets);
+}
+
+void Recorder::forget() {
+  const std::scoped_lock lock(mutex_);
+  journal_ = {};
+}
+
+void Recorder::finish(const TrainResult& result, bool commits,
+                      FunctionRef<void(const std::optional<Probed>&)> commit) {
+  const std::scoped_lock lock(mutex_);
+  const bool writes =
+      s_.ranks.rank().is_first() && (commits || probe_of(result.kept.quality) != nullptr);
+  lap(Journal::kSaving);
+  std::optional<Probed> probed = writes ? measure_importance(result) : std::nullopt;
+  lap(Journal::kReporting);
+  if (commits) commit(probed);
+  lap(Journal::kSaving);
+  if (writes) write_files(std::move(probed));
+}
+
+// The work is bounded and the model is not yet committed, so neither a stop request nor a failure
+// here may end the run.
+std::optional<Probed> Recorder::measure_importance(const TrainResult& result) {
+  const Probe* probe = probe_of(result.kept.quality);
+  if (probe == nullptr) return std::nullopt;
+  const Span span(s_.runtime.tracer(), "permute for the report");
+  try {
+    return probe->permute(s_.plan->options, s_.plan->schedule.validation_negative_weight,
+                          effort_after(result), s_.runtime, {});
+  } catch (const Error& error) {
+    s_.observer.notice(fmt::format("the report has no importance of columns: {}", error.what()));
+    return std::nullopt;
+  }
+}
+
+void Recorder::write_files(std::optional<Probed> probed) {
+  const Span span(s_.runtime.tracer(), "write the report");
+  const std::string& out = s_.options.out;
+  const ModelSummary model = summarise(ModelReader(out), out, s_.runtime.allocator());
+  const Kept& kept = model.training.kept;
+  const Journal::Pass* pass = journal_.pass_with(kept.quality);  // which has its curves too
+  const report::RunFacts facts = {
+      .model = facts_of(model),
+      .journal = journal_,
+      .quality = pass != nullptr ? pass->quality : kept.quality,
+      .measured_on = "On " + validation_of(kept),
+      .columns = feature_names(model.schema),
+      .coverage = Norm::of(model.schema, kept.quality, kept.unseen).coverage(),
+      .probed = std::move(probed),
+      .input_wait_share = model.training.input_wait_share,
+      .memory = memory_of(model)};
+  replace_or_remove(metrics_file(out), as_json_lines(model, journal_, facts.probed), s_.observer);
+  std::vector<std::string> notes = notes_.said;
+  for (std::string& note : notes) note = redact_values(note, model.schema.names());
+  replace_or_remove(report_file(out), report::training_page(facts, notes), s_.observer);
+}
+
+}  // namespace spate

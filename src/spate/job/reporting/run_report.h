@@ -1,0 +1,87 @@
+// Follows a training run in any mode, and leaves metrics.jsonl and report.html beside its model.
+
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "spate/job/reporting/importance_sample.h"
+#include "spate/report/journal.h"
+#include "spate/saved/model_card.h"
+
+namespace spate {
+
+struct Setup;
+
+// Thread-safe. Among ranks each has one and makes the same calls, and the first writes.
+class Recorder {
+ public:
+  // It looks only at when the setup started, so it may be a part of it.
+  explicit Recorder(Setup& setup);
+
+  // For the input, whose notices then go to the report as well as to the user.
+  Observer& input_observer() { return notes_; }
+  // The same validation rows, of which it keeps a sample.
+  std::unique_ptr<Reader> watch(std::unique_ptr<Reader> rows);
+
+  // Each is called when the work that it names has ended, and takes the time that was spent.
+  void started(const Progress& progress);
+  void stepped(const Progress& progress);
+  void validated(PassResult pass);
+  void saved();
+
+  // Holds on to enough of a model to measure it when the run ends, in place of any earlier one.
+  // `quality` is of its validation, and is how it is known afterwards.
+  void keep(const Quality& quality, NamedTensors dense, Embeddings& table);
+  // Nothing unless this process kept that model.
+  ColumnShares unseen(const Quality& quality) const;
+
+  // A checkpoint's run state with the journal so far, and the way back.
+  nlohmann::json with_journal(nlohmann::json run_state) const;
+  void recall(const ModelReader& checkpoint);
+  // The run goes back to its start.
+  void forget();
+
+  // Measures the columns' importance, has `commit` put the model in --out, and then writes the two
+  // files; failing at those is only a notice. Unless this process `commits`, another worker has,
+  // and they are written again if this one has more to tell. It waits for no other rank.
+  void finish(const TrainResult& result, bool commits,
+              FunctionRef<void(const std::optional<Probed>&)> commit);
+
+ private:
+  class SampledReader;
+
+  class Notes final : public Observer {
+   public:
+    explicit Notes(Recorder& recorder) : recorder_(recorder) {}
+    std::stop_token stop_token() const override;
+    void notice(std::string_view sentence) override;
+
+    std::vector<std::string> said;  // under the recorder's mutex
+
+   private:
+    Recorder& recorder_;
+  };
+
+  // These are called under the mutex.
+  void lap(report::Journal::Phase phase);
+  const Probe* probe_of(const Quality& quality) const;
+  std::optional<Probed> measure_importance(const TrainResult& result);
+  void write_files(std::optional<Probed> probed);
+
+  Setup& s_;
+  mutable std::mutex mutex_;
+  Notes notes_{*this};
+  Clock::time_point last_lap_;
+  report::Journal journal_;
+
+  bool watching_ = false;
+  std::shared_ptr<const RowSample> sample_;  // once a reader has been through all its rows
+  std::optional<Probe> probe_;
+  double probe_loss_ = 0;
+};
+
+}  // namespace spate

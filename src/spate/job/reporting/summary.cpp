@@ -1,0 +1,44 @@
+#include "spate/job/reporting/summary.h"
+
+#include <ranges>
+
+namespace spate {
+
+ModelSummary summarise(const ModelReader& model, const std::string& folder, Allocator& allocator) {
+  Description description = Description::of(model, folder);
+  ModelSummary summary = {.schema = std::move(description.schema),
+                          .options = std::move(description.options),
+                          .training = std::move(description.result),
+                          .previous = model.previous()};
+  const TableUsage& usage = model.table_usage();
+  for (const auto& [index, space] : std::views::enumerate(summary.schema.spaces())) {
+    if (std::ranges::contains(summary.fields, space.name, &ModelSummary::Field::name)) continue;
+    summary.fields.push_back({space.name, usage.rows_in(index), usage.bytes_in(index)});
+  }
+  for (const auto& [name, weight] : model.dense(allocator)) summary.dense_weights += weight.size();
+  for (const ModelFile& file : model.files()) summary.bytes_on_disk += file.bytes;
+  return summary;
+}
+
+report::ModelFacts facts_of(const ModelSummary& summary) {
+  const TrainResult& training = summary.training;
+  report::ModelFacts facts = {
+      .name = training.model,
+      .summary = fmt::format("{} · trained on {} · digest {}", shape_of(summary), work_of(training),
+                             training.kept.digest),
+      .options = summary.options.values(Option::Role::kRun)};
+  std::erase_if(facts.options, [](const auto& option) { return option.second == "unset"; });
+  for (const auto& [name, rows, bytes] : summary.fields)
+    facts.tables.push_back({name, bytes, rows});
+  return facts;
+}
+
+std::vector<std::string> feature_names(const Schema& schema) {
+  std::vector<std::string> names;
+  for (const SchemaColumn& column : schema.columns) {
+    if (column.is_feature()) names.push_back(column.name);
+  }
+  return names;
+}
+
+}  // namespace spate

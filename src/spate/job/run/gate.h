@@ -1,0 +1,61 @@
+// Judges a run that continues a model: its input before any training, and its result before that
+// is published. Each check gives the cause of a rejection, or "".
+
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "spate/assess/row_sample.h"
+#include "spate/assess/skill.h"
+#include "spate/job/run/plan.h"
+#include "spate/job/run/runtime.h"
+
+namespace spate {
+
+// Among ranks each makes one, since they need the same scales. Only the first need check.
+class Gate {
+ public:
+  // Samples the input and `valid`, which may be null. `schema` is the base's, as the options amend
+  // it. All but that must outlive it.
+  Gate(const BaseModel& base, Schema schema, const Options& options, Dataset& data, Dataset* valid,
+       Runtime& runtime, std::stop_token stop);
+
+  // The schema, with the input's own scale for weights or amounts that are on another. Their
+  // gradients would otherwise leave accumulators that stop all later learning.
+  Schema schema_to_train() const;
+
+  std::string check_input();
+  // After check_input(). `record` describes the trained model.
+  std::string check_model(const ModelReader& trained, const Description& record);
+
+  // After the checks: what the next night is to be compared with.
+  std::vector<Norm> norms() const;
+
+ private:
+  std::string departure_from(const Norm& usual) const;
+  std::string one_class_label() const;
+  std::string inverted_label() const;
+  bool matters(const std::string& column, const Norm& usual) const;
+  // The least skill that the base should have on the input, with ample room for drift.
+  double least_skill(size_t target) const;
+  bool lacks_skill(size_t target) const;
+  // `rise` is that of the loss on --valid.
+  bool looks_shifted(size_t target, const Kept& kept, Importance rise) const;
+  std::string name_of(size_t target) const;
+
+  const BaseModel& base_;
+  const Schema schema_;
+  Runtime& runtime_;
+  std::stop_token stop_;
+
+  std::vector<Norm> usual_;
+  std::vector<bool> same_target_;  // for each, whether it is still what the base predicts
+  bool same_negative_rate_ = true;
+  std::optional<RowSample> rows_, valid_rows_;
+  Norm night_;
+  std::vector<Skill> skills_;  // the base's on the input, for each target
+};
+
+}  // namespace spate

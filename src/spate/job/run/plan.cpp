@@ -1,0 +1,307 @@
+#include "spate/job/run/plan.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+#include <ranges>
+#include <utility>
+
+#include "spate/base/random.h"
+
+namespace spate {
+namespace {
+
+constexpr float kInitialAccumulator = 0.3F;
+
+// Small inputs get small batches, so that a pass still has enough steps to learn from.
+int64_t default_batch_size(std::optional<int64_t> rows) {
+  constexpr uint64_t kLargest = 1024;
+  constexpr uint64_t kSmallest = 32;
+  constexpr uint64_t kStepsPerPass = 100;
+  if (!rows) return kLargest;
+  return static_cast<int64_t>(
+      std::clamp(std::bit_floor(*rows / kStepsPerPass), kSmallest, kLargest));
+}
+
+// Adam moves a weight by about its rate in a step. Without hidden layers, each of a few weights has
+// far to go.
+float default_rate(const Model& model, std::string_view optimizer) {
+  if (optimizer != "adam") return 0.05F;
+  return model.uses_hidden ? 0.001F : 0.01F;
+}
+
+// A step moves one row for each field, and they all move the same logit. So the more fields there
+// are, the smaller each row's step has to be. Vectors move it by more than a lone weight does,
+// and can take their time if there are more passes to come.
+float default_sparse_rate(const Model& model, int64_t fields, std::optional<int64_t> passes) {
+  const float for_vectors = passes == 1 ? 1 : 0.6F;
+  const float budget = model.uses_vectors ? for_vectors : 2;
+  return budget / static_cast<float>(std::clamp<int64_t>(fields, 8, 100));
+}
+
+// Rows that are read once cannot be learnt by heart. Beyond that, a penalty stands for a belief
+// about the weights, which the rows outweigh as they grow in number. A model that is continued has
+// learnt from rows that are not counted here, and a penalty sized without them would undo that.
+void choose_regularisers(Options& options, std::optional<int64_t> passes, int64_t rows) {
+  constexpr float kDensePrior = 20;
+  constexpr float kStrongestDenseDecay = 1e-3F;
+  constexpr float kSparsePrior = 15;
+  const bool penalised = passes != 1 && options.init_from.empty();
+  const float per_row = !penalised ? 0 : 1 / static_cast<float>(std::max<int64_t>(rows, 1));
+  if (options.weight_decay < 0)
+    options.weight_decay = std::min(kDensePrior * per_row, kStrongestDenseDecay);
+  if (options.sparse_decay < 0) options.sparse_decay = kSparsePrior * per_row;
+  if (options.id_dropout < 0) options.id_dropout = passes == 1 ? 0 : 1;
+}
+
+// What a small input teaches depends much on the first weights, and it takes seconds to learn
+// anyway. But wider rows would leave room for fewer IDs in a table with a cap.
+int default_members(const Options& options, std::optional<int64_t> passes, int64_t rows) {
+  constexpr int64_t kMostRows = 100'000;
+  if (options.max_table_memory > 0) return 1;
+  return find_model(options.model).uses_hidden && !passes && rows <= kMostRows ? 4 : 1;
+}
+
+OptimizerOptions::Rule rule_of(std::string_view name) {
+  using enum OptimizerOptions::Rule;
+  if (name == "adam") return kAdam;
+  return name == "nesterov" ? kNesterov : kMomentum;
+}
+
+void choose_model(const Schema& schema, Options& options) {
+  const bool several = schema.targets.size() > 1;
+  if (options.model.empty()) options.model = several ? "mmoe" : "deepfm";
+  const Model& model = find_model(options.model);
+  if (several && !model.many_targets) {
+    throw InputError("{} predicts one column. For several, use --model mmoe.", model.name);
+  }
+  if (several && options.wide)
+    throw InputError("--wide is for a model that predicts one column. Leave it out.");
+  if (options.negative_rate != 1 && (several || schema.targets.front().is_amount)) {
+    throw InputError(
+        "--negative-rate corrects the scores of one label. For other targets, give the kept "
+        "negative rows a --weight.");
+  }
+  if (model.uses_histories && schema.histories().empty()) {
+    throw InputError(
+        "{} needs a list and a single ID that share a namespace, as in --list 'history:|' --share "
+        "item,history.",
+        model.name);
+  }
+}
+
+std::string hex(uint64_t hash) { return fmt::format("{:016x}", hash); }
+
+// `usual` is what the model that is continued took its time from.
+std::optional<RowTime> time_of(const Options& options, Dataset& data, const Plan::Start& start,
+                               const std::string& usual) {
+  const bool told = !options.input.time.empty();
+  if (!told && (start.format == 1 || usual == "none")) return std::nullopt;
+  return data.find_time(start.schema, usual);
+}
+
+// Sets how the plan validates, and whether it shuffles.
+void choose_validation(Plan& plan, Dataset& data, const Plan::Start& start,
+                       const std::optional<RowTime>& time, Observer& observer) {
+  const Options& options = plan.options;
+  const bool by_flag = time && !options.input.time.empty();
+  const auto choose = [&](Validation validation, bool forward = false) {
+    plan.validation = validation;
+    plan.forward_by = forward ? time->column : "";
+  };
+  const auto choose_progressive = [&] {
+    choose(Validation::kProgressive);
+    if (!time || !plan.order.shuffle) return;
+    observer.notice(fmt::format(
+        "rows are scored after later ones by {} have been trained on, so the figures may look "
+        "better than those of the next period",
+        quote(time->column)));
+  };
+  plan.order.shuffle = options.shuffle != "none";
+
+  if (!options.valid.empty()) {
+    if (by_flag) observer.notice("--valid is given, so no rows are held out by --time");
+    return validates_on_files(options) ? choose(Validation::kFiles) : choose_progressive();
+  }
+  if (!data.can_reread()) {
+    if (by_flag) {
+      throw InputError(
+          "--time has to read the input twice, which a pipe does not allow. Save it to a file.");
+    }
+    if (!time || !time->in_order || (start.told_to_shuffle && plan.order.shuffle))
+      return choose_progressive();
+    plan.order.shuffle = false;
+    return choose(Validation::kProgressive, true);
+  }
+  if (time && data.hold_out_by(start.schema, *time)) {
+    plan.ends_in_order = data.ends_in_order(start.schema);
+    return choose(Validation::kHeldOut, true);
+  }
+  // Scoring each batch before it is learnt costs nothing, but flatters a row whose copy came first.
+  if (!options.init_from.empty() && !by_flag &&
+      (start.format == 1 || !data.has_copies(start.schema)))
+    return choose(Validation::kProgressive);
+  if (data.held_out_share(start.schema) > 0) return choose(Validation::kHeldOut);
+  observer.notice("there are too few rows to hold any out for validation");
+  choose(Validation::kProgressive);
+}
+
+std::optional<int64_t> choose_passes(const Options& options, Validation validation,
+                                     bool can_reread) {
+  if (options.epochs > 1 && !can_reread) {
+    throw InputError(
+        "--epochs {} has to read the input again, which a pipe does not allow. Save it to a file.",
+        options.epochs);
+  }
+  if (options.epochs > 0) return options.epochs;
+  const bool once =
+      validation == Validation::kProgressive || !can_reread || !options.init_from.empty();
+  return once ? std::optional<int64_t>(1) : std::nullopt;
+}
+
+}  // namespace
+
+bool validates_on_files(const Options& options) {
+  return !options.valid.empty() && options.valid != std::vector<std::string>{"none"};
+}
+
+Options training_options(Settings settings, std::optional<BaseModel>& base) {
+  if (!settings.has("out"))
+    throw InputError("train needs --out, the folder to write the model to.");
+  const std::string folder = settings.options().init_from;
+  if (folder.empty()) return settings.options();
+
+  ModelReader reader(folder);
+  Description description = Description::of(reader, folder);
+  settings.fill_from(description.options, Option::Role::kRecipe);
+  const auto changes = settings.changes_from(description.options, Option::Role::kFixed);
+  if (!changes.empty()) {
+    throw InputError(
+        "--init-from keeps the columns and the architecture of {}, and {}. Leave that option out, "
+        "or train a new model.",
+        folder, fmt::join(changes, ", and "));
+  }
+  base.emplace(std::move(reader), std::move(description));
+  return settings.options();
+}
+
+TableOptions table_to_score(const Options& options) {
+  const RowLayout layout = row_layout_of(
+      find_model(options.model),
+      {.dim = options.dim, .wide = options.wide, .members = std::max(options.members, 1)});
+  return {.dim = layout.table_dim(), .wide = layout.wide, .trainable = false};
+}
+
+TableOptions table_to_train(const Schema& schema, const Options& options) {
+  TableOptions table = table_to_score(options);
+  table.trainable = true;
+  table.seed = options.seed;
+  table.rate = options.sparse_lr;
+  table.initial_accumulator = kInitialAccumulator;
+  table.decay = std::max(options.sparse_decay, 0.0F) * static_cast<float>(options.batch_size);
+  table.id_dropout = std::max(options.id_dropout, 0.0F);
+  table.eviction = options.eviction;
+  table.max_bytes = options.max_table_memory;
+  for (const KeySpace& space : schema.spaces()) {
+    table.min_count.push_back(std::max<int64_t>(options.min_count, space.per_row ? 2 : 1));
+  }
+  return table;
+}
+
+std::string mark_of(Dataset& data, int format) {
+  if (!data.can_reread()) return "";
+  return hex(format == 1 ? data.fingerprint() : hash_of(data.fingerprint(), data.contents()->all));
+}
+
+Plan::Plan(Options given, const Start& start, Dataset& data, Dataset* valid, const BaseModel* base,
+           Observer& observer)
+    : options(std::move(given)) {
+  const Schema& schema = description.schema = start.schema;
+  description.format = start.format;
+  choose_model(schema, options);
+
+  const std::string usual = base != nullptr ? base->description.time : "";
+  const std::optional<RowTime> time = time_of(options, data, start, usual);
+  choose_validation(*this, data, start, time, observer);
+  description.time = !options.input.time.empty() ? options.input.time : time ? time->column : usual;
+
+  RunInputs& inputs = description.inputs;
+  inputs.data = mark_of(data, start.format);
+  inputs.known_rows = start.known_rows;
+  if (data.can_reread()) {
+    inputs.rows = data.contents()->rows;
+    inputs.signature = text_of_hashes(data.sketch().signature());
+  }
+  inputs.valid = validation == Validation::kHeldOut ? "held out" : "none";
+  if (valid != nullptr) {
+    const bool by_rows = start.format > 1 && valid->can_reread();
+    inputs.valid = hex(by_rows ? valid->contents()->all : valid->fingerprint());
+  }
+  if (base != nullptr) inputs.base = base->description.result.kept.digest;
+
+  const Model& model = find_model(options.model);
+  if (options.batch_size == 0) options.batch_size = default_batch_size(data.rows());
+  if (options.lr == 0) options.lr = default_rate(model, options.optimizer);
+  const std::optional<int64_t> passes = choose_passes(
+      options, validation, data.can_reread() && (valid == nullptr || valid->can_reread()));
+  if (options.sparse_lr == 0)
+    options.sparse_lr = default_sparse_rate(model, schema.fields(), passes);
+  choose_regularisers(options, passes, data.rows().value_or(0));
+  if (options.members == 0) {
+    options.members = default_members(options, passes, data.rows().value_or(0));
+  }
+  description.options = Settings::recorded(options);
+
+  order = {.batch_size = options.batch_size,
+           .seed = static_cast<uint64_t>(options.seed),
+           .shuffle = order.shuffle,
+           .hold_out = validation == Validation::kHeldOut,
+           .weight_unit = schema.mean_weight,
+           .leased = options.mode == "async",
+           .same_period = validation == Validation::kHeldOut && !forward_by.empty() &&
+                          base == nullptr && start.format > 1,
+           .format = start.format};
+  optimizer = {.rule = rule_of(options.optimizer),
+               .rate = options.lr,
+               .batch_size = options.batch_size,
+               .weight_decay = options.weight_decay};
+  // A stale gradient is already a delayed one, and a long mean would delay it further.
+  if (order.leased) optimizer.mean_decay = 0.6F;
+  // Rows from the sampled input stand for more negatives than they hold. --valid is real traffic.
+  const double negative_weight = 1 / options.negative_rate;
+  schedule = {.passes = passes,
+              .checkpoint_every = options.checkpoint_every,
+              .training_negative_weight = negative_weight,
+              .validation_negative_weight = order.hold_out ? negative_weight : 1};
+}
+
+std::optional<TrainingOrder> Plan::final_order() const {
+  if (!order.hold_out || order.format == 1) return std::nullopt;
+  TrainingOrder held_out = order;
+  held_out.only_held_out = true;
+  if (ends_in_order) held_out.shuffle = false;  // so the very latest rows are the freshest
+  return held_out;
+}
+
+std::vector<float> Plan::final_offsets(const Quality& held_out) const {
+  // About what the rate of a label drifts by from one period to the next.
+  constexpr double kMostLearnt = 0.15;
+  std::vector<float> offsets;
+  for (const auto& [i, target] : std::views::enumerate(description.schema.targets)) {
+    if (forward_by.empty() || std::cmp_greater_equal(i, target_count(held_out))) return {};
+    const double bias =
+        of_target(held_out, i).bias.value_or(0) / (target.is_amount ? target.deviation : 1);
+    offsets.push_back(static_cast<float>(bias - std::clamp(bias, -kMostLearnt, kMostLearnt)));
+  }
+  return offsets;
+}
+
+Kept Plan::kept_after(const PassResult& pass) const {
+  return {.pass = pass.progress.pass + 1,
+          .validation = validation,
+          .time = forward_by,
+          .quality = Quality(pass.quality).name_after(description.schema.targets)};
+}
+
+}  // namespace spate

@@ -1,0 +1,67 @@
+// Decides what a training run will do, from what the user said, the input and any earlier model.
+
+#pragma once
+
+#include <optional>
+
+#include "spate/io/input/dataset.h"
+#include "spate/nn/optimizer.h"
+#include "spate/saved/model_card.h"
+
+namespace spate {
+
+// The model that --init-from names.
+struct BaseModel {
+  ModelReader reader;
+  Description description;
+};
+
+// Checks the settings, and completes them from the base model, which is opened into `base`.
+Options training_options(Settings settings, std::optional<BaseModel>& base);
+
+// Whether --valid names data, rather than being "none" or left out.
+bool validates_on_files(const Options& options);
+
+// The model's table, whole.
+TableOptions table_to_score(const Options& options);
+TableOptions table_to_train(const Schema& schema, const Options& options);
+
+// What a run of that format records of its data, to know it again: both the rows and how they are
+// stored, which decides their order. Empty for a pipe.
+std::string mark_of(Dataset& data, int format);
+
+struct Plan {
+  // What is settled before the plan is made.
+  struct Start {
+    Schema schema;
+    int format = Description().format;
+    int64_t known_rows = 0;
+    bool told_to_shuffle = false;
+  };
+
+  // `valid` and `base` may be null.
+  Plan(Options given, const Start& start, Dataset& data, Dataset* valid, const BaseModel* base,
+       Observer& observer);
+
+  // That of the pass over the held-out rows, which ends the run. Nothing if there is none.
+  std::optional<TrainingOrder> final_order() const;
+  // For Stepper::set_offsets() in that pass, given the figures of its rows. Clicks arrive late, so
+  // the latest rows often lack some. The model learns how those rows differ from one another, but
+  // little of their common rate.
+  std::vector<float> final_offsets(const Quality& held_out) const;
+  // Whether Dataset::same_period_rows() choose the best pass, and the validation rows only measure.
+  bool stops_by_same_period() const { return order.same_period && !schedule.passes; }
+  // What is recorded of the model of a pass, but for its table and digest.
+  Kept kept_after(const PassResult& pass) const;
+
+  Options options;          // with every default filled in
+  Description description;  // with no result
+  Validation validation;
+  std::string forward_by;      // the column by which validation goes forward in time, if it does
+  bool ends_in_order = false;  // of that column
+  TrainingOrder order;
+  OptimizerOptions optimizer;
+  Schedule schedule;
+};
+
+}  // namespace spate

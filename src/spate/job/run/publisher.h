@@ -1,0 +1,54 @@
+// The one way in which a trained model reaches --out, in any mode, and the rules for when it does.
+
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "spate/io/model/model_writer.h"
+#include "spate/job/run/gate.h"
+
+namespace spate {
+
+struct Setup;
+
+// Among ranks each has one and makes the same calls. What throws Rejected only gives a notice under
+// --force.
+class Publisher {
+ public:
+  // It does not look at the setup yet, so it may be a part of it.
+  explicit Publisher(Setup& setup) : s_(setup) {}
+
+  // Notes which model --out holds as the run begins. No other will be replaced.
+  void begin();
+  // That model's digest, or "" for none. A worker that joins a job takes the job's.
+  const std::string& replaces() const { return replaces_; }
+  void set_replaces(std::string digest) { replaces_ = std::move(digest); }
+
+  // For a run that continues a model: samples the input, and gives the schema to train with.
+  Schema open_gate(Schema continued);
+  // Throws Rejected if that input looks broken.
+  void check_input();
+  // Throws Rejected, unless the first rank's `cause` is "".
+  void reject_for(std::string cause);
+
+  // Commits the folder's best snapshot and writes the report, unless it throws Rejected, which
+  // gives up the run's checkpoint too. With no snapshot, another worker has committed it. Returns
+  // the result of the model that --out then holds.
+  TrainResult publish(ModelWriter& folder, const Description& record);
+
+  // After a run has failed: commits the best snapshot, if there is one and no model is in use. It
+  // waits for no other rank.
+  void salvage(ModelWriter& folder, const Description& record);
+
+ private:
+  std::string objection_to(ModelWriter& folder, const Description& record);
+  Provenance provenance_after_run();
+  void commit(ModelWriter& folder, Description record);
+
+  Setup& s_;
+  std::string replaces_;
+  std::optional<Gate> gate_;
+};
+
+}  // namespace spate

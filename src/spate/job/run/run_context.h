@@ -1,0 +1,41 @@
+// What there is before anything is learnt, in any mode: the machine, the input and the plan.
+
+#pragma once
+
+#include "spate/job/reporting/run_report.h"
+#include "spate/job/run/plan.h"
+#include "spate/job/run/publisher.h"
+#include "spate/job/run/runtime.h"
+
+namespace spate {
+
+struct Setup {
+  // It opens the input, which reads none of it.
+  Setup(const Settings& settings, Observer& watcher, Communicator& communicator);
+  void make_plan(Plan::Start start);
+
+  // False if the data or --valid is a pipe.
+  bool can_reread() const { return data.can_reread() && (!valid || valid->can_reread()); }
+  // Whether --init-from names the model in --out.
+  bool continues_in_place() const;
+
+  // Null if there are none.
+  std::unique_ptr<Reader> open_validation_rows();
+  // Fills in the memory that the run has taken.
+  void note_peaks(TrainResult& result);
+
+  Clock::time_point started = Clock::now();
+  Observer& observer;
+  Communicator& ranks;
+  std::optional<BaseModel> base;
+  Options options;
+  const bool told_to_shuffle;  // and not by a default, or the base
+  Runtime runtime;
+  Recorder recorder{*this};
+  Dataset data;
+  std::optional<Dataset> valid;
+  std::optional<Plan> plan;
+  Publisher publisher{*this};
+};
+
+}  // namespace spate

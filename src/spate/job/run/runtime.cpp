@@ -1,0 +1,175 @@
+#include "spate/job/run/runtime.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <array>
+#include <charconv>
+#include <filesystem>
+#include <fstream>
+#include <ranges>
+#include <set>
+
+#include "spate/base/text.h"
+#include "spate/base/units.h"
+#include "spate/kernels/cpu/cpu_backend.h"
+#include "spate/kernels/cuda/cuda_backend.h"
+#include "spate/kernels/sim/sim_backend.h"
+
+namespace spate {
+namespace {
+
+struct DeviceKind {
+  std::string_view name;
+  std::unique_ptr<Backend> (*open)(const BackendOptions&);
+};
+
+constexpr auto kDevices = std::to_array<DeviceKind>({
+    {"cpu", open_cpu},
+    {"cuda", open_cuda},
+    {"sim", open_sim},
+});
+
+// `name` is KIND or KIND:N.
+std::unique_ptr<Backend> open_backend(std::string_view name, BackendOptions options) {
+  std::string_view kind = name;
+  if (const size_t colon = name.find(':'); colon != std::string_view::npos) {
+    const auto [end, error] = std::from_chars(name.begin() + colon + 1, name.end(), options.index);
+    if (error == std::errc() && end == name.end() && options.index >= 0)
+      kind = name.substr(0, colon);
+    options.turn.reset();
+  }
+  for (const DeviceKind& device : kDevices) {
+    if (device.name == kind) return device.open(options);
+  }
+  throw InputError("--device takes one of {}, with :N for the Nth of its kind, not {}.",
+                   fmt::join(kDevices | std::views::transform(&DeviceKind::name), ", "),
+                   quote(name));
+}
+
+std::vector<std::unique_ptr<Backend>> open_backends(const Options& options,
+                                                    const BackendOptions& common) {
+  if (options.device.contains(',') && options.mode != "async") {
+    throw InputError(
+        "only a worker of --mode async drives several devices. Under mpirun, each rank takes one.");
+  }
+  std::vector<std::unique_ptr<Backend>> backends;
+  std::set<Place> places;
+  for (const auto name : std::views::split(options.device, ',')) {
+    const Device& device =
+        backends.emplace_back(open_backend(std::string_view(name), common))->device();
+    if (!places.insert(device.place()).second) {
+      throw InputError("--device names {} twice. Give each its own number, as in cuda:0,cuda:1.",
+                       device.name());
+    }
+  }
+  if (backends.empty()) backends.push_back(open_backend("", common));
+  return backends;
+}
+
+AllocatorOptions pools_of(const Options& options) {
+  AllocatorOptions pools = options.pools;
+  pools.system = options.allocator == "system";
+  return pools;
+}
+
+// trace.json for the first rank, and trace.rank1.json for the next.
+std::unique_ptr<Tracer> open_trace(std::filesystem::path path, Part rank) {
+  if (path.empty()) return nullptr;
+  if (!rank.is_first())
+    path.replace_extension(fmt::format("rank{}{}", rank.index, path.extension().string()));
+  return std::make_unique<Tracer>(path);
+}
+
+}  // namespace
+
+Workbench::Workbench(Backend& backend, std::string_view lane, Allocator& allocator, TaskPool& pool,
+                     Tracer* tracer)
+    : device_(backend.device()),
+      allocator_(allocator),
+      stream_(device_.make_stream(lane)),
+      kernels_(backend.make_kernels({*stream_, allocator, pool, tracer})) {}
+
+// With two steps under way on a device, one computes while the other waits for a server.
+Runtime::Threads::Threads(const Options& options, int cores, int devices) {
+  const int budget = options.threads > 0 ? options.threads : cores;
+  if (options.mode == "async") {
+    training = options.train_threads > 0 ? options.train_threads
+                                         : std::clamp(budget, devices, 2 * devices);
+    if (training < devices)
+      throw InputError("--train-threads must be at least the {} of --device.", devices);
+  }
+  pool = std::max(1, budget - training + 1);
+}
+
+Runtime::Seat::Seat(Communicator& ranks) {
+  struct Where {
+    std::array<char, HOST_NAME_MAX + 1> host;
+    cpu_set_t cores;
+  } mine = {};
+  gethostname(mine.host.data(), mine.host.size());
+  sched_getaffinity(0, sizeof mine.cores, &mine.cores);
+  for (int rank = 0; const Where& theirs : ranks.gather(mine)) {
+    const bool earlier = rank++ < ranks.rank().index;
+    if (theirs.host != mine.host) continue;
+    if (earlier) ++turn;
+    if (CPU_EQUAL(&theirs.cores, &mine.cores)) ++sharing;
+  }
+}
+
+Runtime::Runtime(const Options& options, Communicator& ranks)
+    : ranks_(ranks),
+      seat_(ranks),
+      buffering_(options.buffer),
+      tracer_(open_trace(options.trace, ranks.rank())),
+      backends_(open_backends(
+          options,
+          {.seed = static_cast<uint64_t>(options.seed), .tracer = tracer(), .turn = seat_.turn})),
+      allocator_(devices(), pools_of(options), tracer()),
+      threads_(options, std::max(1, available_cores() / seat_.sharing),
+               static_cast<int>(backends_.size())),
+      pool_(threads_.pool, tracer()) {
+  for (int thread = 0; thread < threads_.training; ++thread) {
+    const std::string lane = thread == 0 ? "compute" : fmt::format("compute {}", thread + 1);
+    benches_.emplace_back(*backends_[device_of(thread)], lane, allocator_, pool_, tracer());
+  }
+}
+
+std::vector<Device*> Runtime::devices() const {
+  std::vector<Device*> all;
+  all.reserve(backends_.size());
+  for (const auto& backend : backends_) all.push_back(&backend->device());
+  return all;
+}
+
+std::unique_ptr<BufferedReader> Runtime::buffer(Reader& source, int thread) {
+  const Compute on = compute(thread);
+  return std::make_unique<BufferedReader>(source, on.device, on.stream, allocator_, pool_,
+                                          buffering_, tracer());
+}
+
+void Runtime::close_trace() {
+  if (!tracer_) return;
+  // Work is sure to be in the trace only once the host has waited for it.
+  for (const Workbench& bench : benches_) bench.compute().stream.synchronize();
+  tracer_->close();
+}
+
+size_t available_memory() {
+  const auto machine = static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  size_t limit = 0;
+  return std::ifstream("/sys/fs/cgroup/memory.max") >> limit ? std::min(machine, limit) : machine;
+}
+
+// getrusage() would count the memory that the parent process had before it started this one.
+size_t peak_resident_bytes() {
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  while (status >> word && word != "VmHWM:") {
+  }
+  size_t kibibytes = 0;
+  status >> kibibytes;
+  return kibibytes * kKiB;
+}
+
+}  // namespace spate

@@ -1,0 +1,86 @@
+// What a job runs on: its threads, its devices, each with streams and kernels, and the memory
+// pools.
+
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "spate/comm/communicator.h"
+#include "spate/config/options.h"
+#include "spate/data/buffered_reader.h"
+#include "spate/kernels/backend.h"
+#include "spate/nn/compute.h"
+
+namespace spate {
+
+// A stream of a device, with its kernels: what one thread computes with.
+class Workbench {
+ public:
+  Workbench(Backend& backend, std::string_view lane, Allocator& allocator, TaskPool& pool,
+            Tracer* tracer);
+
+  Compute compute() const { return {device_, allocator_, *stream_, *kernels_}; }
+
+ private:
+  Device& device_;
+  Allocator& allocator_;
+  std::unique_ptr<Stream> stream_;
+  std::unique_ptr<Kernels> kernels_;
+};
+
+// It must outlive everything that is made from it.
+class Runtime {
+ public:
+  // Every rank makes one. Throws InputError if the device cannot be had.
+  explicit Runtime(const Options& options, Communicator& ranks = alone());
+
+  Communicator& ranks() const { return ranks_; }
+  Tracer* tracer() const { return tracer_.get(); }
+  TaskPool& pool() { return pool_; }
+  Allocator& allocator() { return allocator_; }
+  std::vector<Device*> devices() const;
+
+  // There is one, but for an asynchronous worker. They take the devices in turn.
+  int train_threads() const { return static_cast<int>(benches_.size()); }
+  int device_of(int thread) const { return thread % static_cast<int>(backends_.size()); }
+  Compute compute(int thread = 0) const { return benches_[thread].compute(); }
+
+  // The same batches, read ahead and on that thread's device.
+  std::unique_ptr<BufferedReader> buffer(Reader& source, int thread = 0);
+
+  // Throws if the trace could not be written.
+  void close_trace();
+
+ private:
+  // What this rank shares with the others on its machine.
+  struct Seat {
+    explicit Seat(Communicator& ranks);
+    int turn = 0;     // how many of them come before it
+    int sharing = 0;  // how many run on the same cores, itself included
+  };
+
+  // How the budget of threads is spent. Each training thread also works for the pool.
+  struct Threads {
+    Threads(const Options& options, int cores, int devices);
+    int training = 1;
+    int pool = 1;
+  };
+
+  Communicator& ranks_;
+  Seat seat_;
+  BufferOptions buffering_;
+  std::unique_ptr<Tracer> tracer_;
+  std::vector<std::unique_ptr<Backend>> backends_;
+  Allocator allocator_;
+  Threads threads_;
+  TaskPool pool_;
+  std::vector<Workbench> benches_;
+};
+
+// The most memory that this process has had resident.
+size_t peak_resident_bytes();
+// The machine's memory, or its container's limit if that is less.
+size_t available_memory();
+
+}  // namespace spate

@@ -1,0 +1,104 @@
+// Keeps a server's folder: recovers from it, saves to it in the background, and lets workers copy
+// what it has saved. Private to this folder.
+//
+// The folder is an ordinary model folder that only ever holds a checkpoint.
+
+#pragma once
+
+#include <array>
+#include <condition_variable>
+#include <thread>
+
+#include "spate/io/model/model_writer.h"
+#include "spate/rpc/job_slot.h"
+#include "spate/rpc/server.h"
+
+namespace spate::rpc {
+
+// Thread-safe. The machine and the tenancy must outlive it.
+class Keeper {
+ public:
+  Keeper(const ServerOptions& options, Machine& machine, Tenancy& tenancy, Notify notify);
+
+  // Waits a moment at most, so a long save takes several calls.
+  v1::SaveReply save(const std::shared_ptr<Tenant>& tenant, const v1::SaveRequest& request);
+  // These two give the tenant's job another shard. They wait a moment, and then throw Busy.
+  //
+  // What has been loaded becomes the best, and the new shard is empty.
+  void set_aside(std::shared_ptr<Tenant> tenant, int64_t keep_pass);
+  // The new shard is the best, and takes no pushes up to `close_pass`. It is done once in a job.
+  void rewind(std::shared_ptr<Tenant> tenant, int64_t kept_pass, int64_t close_pass);
+  // Whether a checkpoint holds that stage of the queue. If not, it asks for one and waits a moment.
+  bool has_saved_stage(uint64_t job, int64_t stage);
+  // Returns once all is saved.
+  void save_now();
+  std::optional<int64_t> saved_steps(const Tenant& tenant) const;
+
+  v1::Listing list(const Tenant& tenant, v1::Slot slot);
+  v1::ReadReply read(const Tenant& tenant, const v1::ReadRequest& request);
+  v1::Tensor read(const Tenant& tenant, const v1::ReadTensorRequest& request);
+
+ private:
+  // What the last checkpoint holds.
+  struct Checkpoint {
+    v1::JobRecord job;
+    int64_t shard_changes = -1;
+    int64_t record_changes = -1;
+    int64_t stage = 0;
+    int64_t steps = 0;
+    Receipts receipts;
+
+    bool is_of(const Tenant& tenant) const {
+      return job.has_shard() && job.job() == tenant.job && job.attempt() == tenant.attempt;
+    }
+  };
+
+  // A save whose files are held open, so that later saves do not take them away.
+  struct Opened {
+    ModelReader reader;
+    v1::JobRecord job;
+    NamedTensors tensors;
+
+    uint64_t id() const;
+  };
+
+  using Errand = std::function<void(std::shared_ptr<Tenant>)>;
+
+  void recover();
+  void run_errand(std::shared_ptr<Tenant> tenant, Errand errand,
+                  bool (*done)(const v1::JobRecord&));
+  void keep_and_empty(Tenant& tenant, int64_t keep_pass);
+  void load_best(std::shared_ptr<Tenant> tenant, int64_t close_pass);
+  Checkpoint last_saved() const;
+  void commit(Tenant& tenant, const Checkpoint& last, std::optional<int64_t> keep_pass);
+  bool has_much_to_lose() const;
+  void run(const std::stop_token& stop);
+  void save_changes(std::optional<int64_t> keep_pass);
+  bool request_and_wait(std::unique_lock<std::mutex>& lock, FunctionRef<bool()> done);
+  std::shared_ptr<const Opened> open(const Tenant& tenant, v1::Slot slot, bool latest);
+  std::shared_ptr<const Opened> listed(const Tenant& tenant, v1::Slot slot, uint64_t id);
+
+  const ServerOptions options_;
+  Machine& machine_;
+  Tenancy& tenancy_;
+  const Notify notify_;
+
+  std::mutex writing_;  // taken first; guards the writer
+  ModelWriter writer_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable_any changed_;
+  Checkpoint saved_;
+  bool wanted_ = false;
+  std::optional<int64_t> keep_wanted_;
+  std::function<void()> errand_;
+  int64_t failures_ = 0;
+  std::string failure_;
+
+  std::mutex opening_;
+  std::array<std::shared_ptr<const Opened>, v1::Slot_ARRAYSIZE> opened_;
+
+  std::jthread thread_;
+};
+
+}  // namespace spate::rpc

@@ -1,0 +1,194 @@
+// These keys are stored in models: add, but never rename or remove.
+
+#include "spate/saved/model_card.h"
+
+#include "spate/base/error.h"
+#include "spate/saved/quality_json.h"
+
+namespace spate {
+
+using Json = nlohmann::json;
+
+// NOLINTNEXTLINE(modernize-*,readability-*): the macro's own style
+NLOHMANN_JSON_SERIALIZE_ENUM(Validation, {{Validation::kHeldOut, "held_out"},
+                                          {Validation::kFiles, "files"},
+                                          {Validation::kProgressive, "progressive"}})
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunInputs, data, valid, base, known_rows, rows,
+                                                signature)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Norm::OfTarget, mean, deviation, skill)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Magnitudes, low, high)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Norm, rows, targets, mean_weight, missing, unseen,
+                                                magnitudes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Importance, rise, error)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reference, norms, importance)
+
+namespace {
+
+// It knows its last input alone, by the fingerprint of its files.
+Provenance provenance_in_format_1(const RunInputs& inputs) {
+  Provenance provenance;
+  provenance.add({.all = std::strtoull(inputs.data.c_str(), nullptr, 16)});
+  return provenance;
+}
+
+// What is stored has passed its checksum, so only another program can have written it wrongly.
+template <class Read>
+auto reading(const std::string& folder, const Read& read) {
+  const auto foreign = [&](std::string_view cause) {
+    return InputError(
+        "{}/model.json is not as this version of Spate writes it: {} Train the model again, or use "
+        "the version that wrote it.",
+        folder, cause);
+  };
+  try {
+    return read();
+  } catch (const Json::exception& error) {
+    throw foreign(fmt::format("{}.", error.what()));
+  } catch (const InputError& error) {
+    throw foreign(error.what());
+  }
+}
+
+}  // namespace
+
+void to_json(Json& json, const Kept& kept) {
+  json = json_of_quality(kept.quality, "valid_rows");
+  json.update({{"kept_pass", kept.pass},
+               {"validation", kept.validation},
+               {"validation_time", kept.time.empty() ? Json() : Json(kept.time)},
+               {"table_rows", kept.table_rows},
+               {"table_bytes", kept.table_bytes},
+               {"digest", kept.digest},
+               {"unseen", kept.unseen}});
+}
+
+void from_json(const Json& json, Kept& kept) {
+  const Json time = json.value("validation_time", Json());
+  kept = {.pass = json.at("kept_pass"),
+          .validation = json.at("validation"),
+          .time = time.is_null() ? "" : time.get<std::string>(),
+          .quality = quality_in(json, "valid_rows"),
+          .table_rows = json.at("table_rows"),
+          .table_bytes = json.at("table_bytes"),
+          .digest = json.at("digest"),
+          .unseen = json.value("unseen", ColumnShares())};
+}
+
+void to_json(Json& json, const TrainResult& result) {
+  json = result.kept;
+  json.update({{"passes", result.passes},
+               {"rows", result.rows},
+               {"bad_rows", result.bad_rows},
+               {"seconds", result.seconds},
+               {"rows_per_second", result.rows_per_second()},
+               {"input_wait_share", result.input_wait_share},
+               {"peak_rss_bytes", result.peak_rss_bytes},
+               {"peak_bytes", result.peak_bytes},
+               {"reserved_bytes", result.reserved_bytes}});
+  if (result.servers > 0) {
+    json.update({{"servers", result.servers}, {"windows_retrained", result.windows_retrained}});
+  }
+  if (const auto& async = result.async) {
+    json.update({{"mean_staleness", async->mean_staleness},
+                 {"max_staleness", async->max_staleness},
+                 {"leased_again", async->leased_again},
+                 {"worker_rows", async->worker_rows}});
+  }
+  if (result.ranks == 1 && result.servers == 0) return;
+  json.update({{"ranks", result.ranks},
+               {"dense_bytes_sent", result.dense_bytes_sent},
+               {"sparse_bytes_sent", result.sparse_bytes_sent},
+               {"rank_wait_share", result.rank_wait_share}});
+}
+
+void from_json(const Json& json, TrainResult& result) {
+  result = {.kept = json,
+            .passes = json.at("passes"),
+            .rows = json.at("rows"),
+            .bad_rows = json.at("bad_rows"),
+            .seconds = json.at("seconds"),
+            .ranks = json.value("ranks", 1),
+            .dense_bytes_sent = json.value("dense_bytes_sent", int64_t{0}),
+            .sparse_bytes_sent = json.value("sparse_bytes_sent", int64_t{0}),
+            .servers = json.value("servers", 0),
+            .windows_retrained = json.value("windows_retrained", int64_t{0}),
+            .input_wait_share = json.at("input_wait_share"),
+            .rank_wait_share = json.value("rank_wait_share", 0.0),
+            .peak_rss_bytes = json.at("peak_rss_bytes"),
+            .peak_bytes = json.at("peak_bytes"),
+            .reserved_bytes = json.at("reserved_bytes")};
+  if (!json.contains("mean_staleness")) return;
+  result.async = {json.at("mean_staleness"), json.at("max_staleness"), json.at("leased_again"),
+                  json.at("worker_rows")};
+}
+
+void to_json(Json& json, const Settings& settings) {
+  json = Json::object();
+  Options options = settings.options();
+  for (const Option& option : settings.declared(options)) {
+    if (!settings.has(option.name)) continue;
+    Json& value = json[option.name];
+    std::visit(
+        [&]<class T>(const T* field) {
+          // By way of its text, so that 0.05 does not become 0.05000000074505806.
+          value = std::is_same_v<T, float> ? Json::parse(option.text().front()) : Json(*field);
+        },
+        option.target);
+  }
+}
+
+void from_json(const Json& json, Settings& settings) {
+  settings = Settings();
+  for (const auto& [name, value] : json.items()) {
+    Settings::Items items;
+    for (const Json& item : value) {  // a single value iterates as a list of one
+      items.push_back(item.is_string() ? item.get<std::string>() : item.dump());
+    }
+    settings.set(name, std::move(items));
+  }
+}
+
+std::vector<Norm> Description::norms() const {
+  if (!reference.norms.empty()) return reference.norms;
+  return {Norm::of(schema, result.kept.quality, result.kept.unseen)};
+}
+
+Json Description::json() const {
+  return {{"schema", schema},         {"options", options},    {"inputs", inputs},
+          {"result", result},         {"format", format},      {"time", time},
+          {"provenance", provenance}, {"reference", reference}};
+}
+
+Description Description::of(const ModelReader& model, const std::string& folder) {
+  return reading(folder, [&json = model.description(), &folder] {
+    Description description = {.schema = json.at("schema"),
+                               .options = json.at("options").get<Settings>(),
+                               .inputs = json.at("inputs"),
+                               .result = json.at("result"),
+                               .format = json.value("format", 1),
+                               .time = json.value("time", json.at("options").value("time", "")),
+                               .provenance = json.value("provenance", Provenance()),
+                               .reference = json.value("reference", Reference())};
+    if (!json.contains("provenance"))
+      description.provenance = provenance_in_format_1(description.inputs);
+    description.result.model = folder;
+    // What a model does not record is newer than it, and had no part in it.
+    description.options.fill_from(
+        Settings().set("members", {"1"}).set("sparse-decay", {"0"}).set("id-dropout", {"0"}));
+    if (description.schema.targets.empty()) throw InputError("it predicts nothing.");
+    for (const Norm& norm : description.reference.norms) {
+      if (norm.targets.size() != description.schema.targets.size())
+        throw InputError("its reference is of other targets.");
+    }
+    description.result.kept.quality.name_after(description.schema.targets);
+    return description;
+  });
+}
+
+std::optional<Description> Description::find(const std::string& folder, Saved saved) {
+  return ModelReader::find(folder, saved).transform([&](const ModelReader& reader) {
+    return of(reader, folder);
+  });
+}
+
+}  // namespace spate

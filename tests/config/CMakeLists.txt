@@ -1,0 +1,1 @@
+spate_test(config SOURCES settings_test.cpp LINK Spate::config)

@@ -36,21 +36,21 @@ class ReadBeforehand final : public Reader {
 
 double rows_per_second(const Settings& settings) {
   Observer silent;
-  Setup setup(settings, silent, alone());
-  setup.make_plan({.schema = setup.data.infer_schema()});
-  const Plan& plan = *setup.plan;
-  const Schema& schema = plan.description.schema;
-  Runtime& runtime = setup.runtime;
+  RunContext run(settings, silent, alone());
+  run.make_plan({.schema = run.data.infer_schema()});
+  const Plan& plan = *run.plan;
+  const Schema& schema = plan.card.schema;
+  Runtime& runtime = run.runtime;
   Table table(table_to_train(schema, plan.options), runtime.allocator(), runtime.pool());
-  Engine engine(runtime.compute(), schema, plan.options, table, alone(), {}, runtime.tracer());
-  Optimizer optimizer(runtime.compute(), engine.network.root(), engine.network.weights(),
+  Replica replica(runtime.compute(), schema, plan.options, table, alone(), {}, runtime.tracer());
+  Optimizer optimizer(runtime.compute(), replica.network.root(), replica.network.weights(),
                       plan.optimizer);
-  ReadBeforehand batches(*setup.data.training_rows(schema, plan.order));
+  ReadBeforehand batches(*run.data.training_rows(schema, plan.order));
 
   double rows = 0;
   const Clock::time_point start = Clock::now();
-  engine.stepper.train(batches, optimizer, 0, Stepper::kEveryStep,
-                       [&](const Step& step) { rows += static_cast<double>(step.all_rows); });
+  replica.stepper.train(batches, optimizer, 0, Stepper::kEveryStep,
+                        [&](const Step& step) { rows += static_cast<double>(step.all_rows); });
   return rows / seconds_since(start);
 }
 

@@ -21,46 +21,46 @@ using namespace nb::literals;
 using Path = std::filesystem::path;
 
 template <class Run>
-auto watched(const Audience& audience, Run command) {
+auto watched(const Callbacks& callbacks, Run command) {
   std::optional<std::invoke_result_t<Run, Observer&>> result;
-  watch(audience, [&](Observer& observer) { result.emplace(command(observer)); });
+  watch(callbacks, [&](Observer& observer) { result.emplace(command(observer)); });
   return *std::move(result);
 }
 
 template <auto kCommand>
-std::string on_data(const Settings& settings, const Audience& audience) {
+std::string on_data(const Settings& settings, const Callbacks& callbacks) {
   return as_json(
-      watched(audience, [&](Observer& observer) { return kCommand(settings, observer); }));
+      watched(callbacks, [&](Observer& observer) { return kCommand(settings, observer); }));
 }
 
 template <auto kCommand>
-std::string on_model(const Path& model, const Settings& settings, const Audience& audience) {
+std::string on_model(const Path& model, const Settings& settings, const Callbacks& callbacks) {
   return as_json(watched(
-      audience, [&](Observer& observer) { return kCommand(model, settings, observer, alone()); }));
+      callbacks, [&](Observer& observer) { return kCommand(model, settings, observer, alone()); }));
 }
 
 // For a command that takes no ranks.
 template <auto kCommand>
-std::string on_folder(const Path& model, const Settings& settings, const Audience& audience) {
+std::string on_folder(const Path& model, const Settings& settings, const Callbacks& callbacks) {
   return as_json(
-      watched(audience, [&](Observer& observer) { return kCommand(model, settings, observer); }));
+      watched(callbacks, [&](Observer& observer) { return kCommand(model, settings, observer); }));
 }
 
 TrainResult train_alone(const Settings& settings, Observer& observer) {
   return train(settings, observer);
 }
 
-Array scores(const Path& model, const Settings& settings, const Audience& audience) {
+Array scores(const Path& model, const Settings& settings, const Callbacks& callbacks) {
   Scores found = watched(
-      audience, [&](Observer& observer) { return predict_in_memory(model, settings, observer); });
+      callbacks, [&](Observer& observer) { return predict_in_memory(model, settings, observer); });
   const int64_t rows = std::ssize(found.values) / found.targets;
   return array_of(std::move(found.values),
                   found.targets == 1 ? Shape{rows} : Shape{rows, found.targets});
 }
 
-Arrays encode(const Path& model, const Settings& settings, const Audience& audience) {
-  GraphInputs inputs =
-      watched(audience, [&](Observer& observer) { return encode_rows(model, settings, observer); });
+Arrays encode(const Path& model, const Settings& settings, const Callbacks& callbacks) {
+  GraphInputs inputs = watched(
+      callbacks, [&](Observer& observer) { return encode_rows(model, settings, observer); });
   Arrays arrays = {
       {"keys", array_of(std::move(inputs.keys))},
       {"offsets", array_of(std::move(inputs.offsets))},
@@ -80,7 +80,7 @@ Array embeddings(const Predictor& predictor, const std::string& column,
 }
 
 std::string describe(const Path& model) {
-  return Description::of(ModelReader(model), model)
+  return ModelCard::of(ModelReader(model), model)
       .json()
       .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }

@@ -35,13 +35,13 @@ std::map<std::string, std::pair<std::string, bool>> options_of(Command command) 
   return found;
 }
 
-void give_table(Settings& settings, const std::string& name, const nb::object& capsule) {
+void give_frame(Settings& settings, const std::string& name, const nb::object& capsule) {
   void* stream = PyCapsule_GetPointer(capsule.ptr(), "arrow_array_stream");
   if (stream == nullptr) throw nb::python_error();
   JobThread thread;
   thread.run([&] {
-    settings.give_table(
-        name, gather_table(*static_cast<ArrowArrayStream*>(stream), name, thread.stop_token()));
+    settings.give_frame(
+        name, gather_frame(*static_cast<ArrowArrayStream*>(stream), name, thread.stop_token()));
   });
 }
 
@@ -83,7 +83,7 @@ void bind_settings(nb::module_& module) {
           "name"_a)
       .def("out",
            [](const Settings& settings) { return std::filesystem::path(settings.options().out); })
-      .def("give_table", give_table, "name"_a, "stream"_a);
+      .def("give_frame", give_frame, "name"_a, "stream"_a);
 }
 
 }  // namespace spate::python

@@ -44,30 +44,30 @@ void JobThread::run(FunctionRef<void()> job) {
   if (raised_ || thrown) std::rethrow_exception(raised_ ? raised_ : thrown);
 }
 
-void JobThread::in_python(FunctionRef<void()> errand) {
+void JobThread::in_python(FunctionRef<void()> task) {
   const std::scoped_lock turn(turn_);
   std::unique_lock lock(mutex_);
-  errand_ = &errand;
+  errand_ = &task;
   changed_.notify_all();
   changed_.wait(lock, [&] { return errand_ == nullptr; });
 }
 
 // Waits a moment, and does what is due. Returns whether the job is still running.
 bool JobThread::serve() {
-  FunctionRef<void()>* errand = nullptr;
+  FunctionRef<void()>* task = nullptr;
   bool ended = false;
   {
     const nb::gil_scoped_release unlocked;
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, kBetweenSignalChecks, [&] { return ended_ || errand_ != nullptr; });
-    errand = errand_;
+    task = errand_;
     ended = ended_;
   }
   attempt([] {
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
   });
-  if (errand != nullptr) {
-    attempt(*errand);
+  if (task != nullptr) {
+    attempt(*task);
     const std::scoped_lock lock(mutex_);
     errand_ = nullptr;
     changed_.notify_all();
@@ -75,9 +75,9 @@ bool JobThread::serve() {
   return !ended;
 }
 
-void JobThread::attempt(FunctionRef<void()> errand) {
+void JobThread::attempt(FunctionRef<void()> task) {
   try {
-    errand();
+    task();
   } catch (const std::exception&) {
     if (!raised_) raised_ = std::current_exception();
     stop_.request_stop();

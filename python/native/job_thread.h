@@ -28,16 +28,16 @@ class JobThread {
   void run(FunctionRef<void()> job);
 
   // From any thread of the job: has the calling thread run this with the GIL, and waits for that.
-  void in_python(FunctionRef<void()> errand);
+  void in_python(FunctionRef<void()> task);
 
  private:
   bool serve();
-  void attempt(FunctionRef<void()> errand);
+  void attempt(FunctionRef<void()> task);
 
   std::stop_source stop_;
   std::exception_ptr raised_;
 
-  std::mutex turn_;   // held through each errand
+  std::mutex turn_;   // held through each task
   std::mutex mutex_;  // guards the rest
   std::condition_variable changed_;
   FunctionRef<void()>* errand_ = nullptr;

@@ -28,18 +28,18 @@ struct SeenStep {
 
 class Watcher final : public Observer {
  public:
-  Watcher(const Audience& audience, JobThread& thread) : audience_(audience), thread_(thread) {
-    if (!audience.write.is_none()) console_.emplace(thread.stop_token(), screen());
+  Watcher(const Callbacks& callbacks, JobThread& thread) : callbacks_(callbacks), thread_(thread) {
+    if (!callbacks.write.is_none()) console_.emplace(thread.stop_token(), screen());
   }
 
   std::stop_token stop_token() const override { return thread_.stop_token(); }
-  bool wants_scopes() const override { return !audience_.on_step.is_none(); }
+  bool wants_scopes() const override { return !callbacks_.on_step.is_none(); }
 
   // The last words of a job that is stopped say how to resume it.
   void notice(std::string_view sentence) override {
-    if (!audience_.resumable && stop_token().stop_requested()) return;
+    if (!callbacks_.resumable && stop_token().stop_requested()) return;
     if (console_) return console_->notice(sentence);
-    thread_.in_python([&] { audience_.warn(text_of(sentence)); });
+    thread_.in_python([&] { callbacks_.warn(text_of(sentence)); });
   }
 
   void training_starts(const Outlook& outlook) override {
@@ -48,7 +48,7 @@ class Watcher final : public Observer {
 
   void step_done(const Progress& progress, const StepScope* scope) override {
     if (console_) console_->step_done(progress, scope);
-    if (audience_.on_step.is_none()) return;
+    if (callbacks_.on_step.is_none()) return;
     thread_.in_python([&] {
       if (!stop_token().stop_requested()) call_back({progress, scope});
     });
@@ -66,9 +66,9 @@ class Watcher final : public Observer {
   // A notebook knows a carriage return, but no escape that erases.
   cli::Screen screen() {
     cli::Screen screen = {.write = [this](std::string_view text) {
-      thread_.in_python([&] { audience_.write(nb::str(text.data(), text.size())); });
+      thread_.in_python([&] { callbacks_.write(nb::str(text.data(), text.size())); });
     }};
-    if (const size_t columns = audience_.columns; columns > 0) {
+    if (const size_t columns = callbacks_.columns; columns > 0) {
       screen.columns = [columns] { return columns; };
       screen.erase_line = '\r' + std::string(columns - 1, ' ') + '\r';
     }
@@ -79,20 +79,20 @@ class Watcher final : public Observer {
     const nb::object given = nb::cast(step, nb::rv_policy::copy);
     const auto close = [](SeenStep* seen) { seen->scope = nullptr; };
     const std::unique_ptr<SeenStep, decltype(close)> closing(nb::inst_ptr<SeenStep>(given));
-    audience_.on_step(given);
+    callbacks_.on_step(given);
   }
 
-  const Audience& audience_;
+  const Callbacks& callbacks_;
   JobThread& thread_;
   std::optional<cli::Console> console_;
 };
 
 }  // namespace
 
-void watch(const Audience& audience, FunctionRef<void(Observer&)> job) {
+void watch(const Callbacks& callbacks, FunctionRef<void(Observer&)> job) {
   JobThread thread;
   thread.run([&] {
-    Watcher watcher(audience, thread);
+    Watcher watcher(callbacks, thread);
     job(watcher);
   });
 }
@@ -122,7 +122,7 @@ void bind_watcher(nb::module_& module) {
           "name"_a, nb::sig("def fetch(self, name: str) -> numpy.typing.NDArray[typing.Any]"),
           "A copy of a value in the step's scope, such as logits or hidden1/weight@grad.");
 
-  nb::class_<Audience>(module, "Audience")
+  nb::class_<Callbacks>(module, "Audience")
       .def(nb::init<nb::object, size_t, nb::object, nb::object, bool>(), "write"_a.none(),
            "columns"_a, "warn"_a, "on_step"_a.none(), "resumable"_a);
 }

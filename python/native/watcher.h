@@ -9,7 +9,7 @@
 namespace spate::python {
 
 // What Python has asked for. Each function may be None.
-struct Audience {
+struct Callbacks {
   nb::object write;  // takes the text of progress and notices
   size_t columns;    // of a line that can be drawn again, or 0 in a log
   nb::object warn;   // takes each notice, if there is no `write`
@@ -18,6 +18,6 @@ struct Audience {
 };
 
 // Runs a job that is given an observer. Call it with the GIL.
-void watch(const Audience& audience, FunctionRef<void(Observer&)> job);
+void watch(const Callbacks& callbacks, FunctionRef<void(Observer&)> job);
 
 }  // namespace spate::python

@@ -89,7 +89,7 @@ def _set_data(settings: _core.Settings, option: str, data: object) -> None:
     for number, part in enumerate(parts, 1):
         if isinstance(part, Table):
             name = f"<{_TABLE_NAMES[option]}{f' {number}' if len(parts) > 1 else ''}>"
-            settings.give_table(name, _stream_of(part, name))
+            settings.give_frame(name, _stream_of(part, name))
             words.append(_word(name))
         elif isinstance(part, str | bytes | os.PathLike):
             words.append(_word(part))

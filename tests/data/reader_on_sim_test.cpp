@@ -24,8 +24,8 @@ class GatedDevice final : public Device {
   Place place() const override { return real_.place(); }
   SystemMemory& memory() override { return real_.memory(); }
   SystemMemory& pinned_memory() override { return real_.pinned_memory(); }
-  std::unique_ptr<Stream> make_stream(std::string_view lane) override {
-    std::unique_ptr<Stream> stream = real_.make_stream(lane);
+  std::unique_ptr<Stream> make_stream(std::string_view track) override {
+    std::unique_ptr<Stream> stream = real_.make_stream(track);
     gate.emplace(*stream);
     return stream;
   }
@@ -103,7 +103,7 @@ TEST(ReaderOnSim, RunningOutOfMemoryHalfWayThroughABatchFreesNothingEarly) {
   EXPECT_THROW(reader.next(), OutOfMemory);
 }
 
-TEST(ReaderOnSim, CopiesHaveALaneInTheTrace) {
+TEST(ReaderOnSim, CopiesHaveATrackInTheTrace) {
   Recording recording;
   Rig rig(open_sim({.tracer = recording.tracer()}));
   NumberedReader source(rig.allocator(), 1);

@@ -12,26 +12,26 @@
 namespace spate::test {
 namespace {
 
-TEST(Courier, KeepsOrderAndHoldsItsCallerAtTheLimit) {
+TEST(SerialExecutor, KeepsOrderAndHoldsItsCallerAtTheLimit) {
   std::vector<int> done;
   std::promise<void> opened;
-  Courier courier(2);
-  courier.send([&] { opened.get_future().wait(); });
-  courier.send([&] { done.push_back(1); });
-  auto third = std::async(std::launch::async, [&] { courier.send([&] { done.push_back(2); }); });
+  SerialExecutor executor(2);
+  executor.send([&] { opened.get_future().wait(); });
+  executor.send([&] { done.push_back(1); });
+  auto third = std::async(std::launch::async, [&] { executor.send([&] { done.push_back(2); }); });
   EXPECT_TRUE(is_waiting(third));
   opened.set_value();
   third.get();
-  courier.flush();
+  executor.flush();
   EXPECT_THAT(done, testing::ElementsAre(1, 2));
 }
 
-TEST(Courier, AFailureReachesTheCallerAndStopsLaterErrands) {
+TEST(SerialExecutor, AFailureReachesTheCallerAndStopsLaterErrands) {
   bool ran = false;
-  Courier courier(1);
-  courier.send([] { throw PeerError("gone"); });
-  EXPECT_THROW(courier.send([&] { ran = true; }), PeerError);
-  EXPECT_THROW(courier.flush(), PeerError);
+  SerialExecutor executor(1);
+  executor.send([] { throw PeerError("gone"); });
+  EXPECT_THROW(executor.send([&] { ran = true; }), PeerError);
+  EXPECT_THROW(executor.flush(), PeerError);
   EXPECT_FALSE(ran);
 }
 
@@ -39,7 +39,7 @@ TEST(AsyncEmbeddings, FetchesTheExpectedRowsEarlyAndPushesWithoutWaiting) {
   Allocator allocator;
   TaskPool pool(1);
   Table table({}, allocator, pool);
-  Courier pushes(2);
+  SerialExecutor pushes(2);
   AsyncEmbeddings rows(table, pushes, allocator);
   const Sightings seen{{4, 5}};
   const BatchKeys next = {Tensor::of(allocator, seen.keys), Tensor::of(allocator, seen.spaces)};
@@ -129,7 +129,7 @@ class DownpourTest : public DeviceTest {
     }
     DirectDense dense(shard);
     DensePuller puller(dense, layout.cut(), {&device()}, allocator(), 1);
-    Courier pushes(2);
+    SerialExecutor pushes(2);
     AsyncUpdate update(toy.network.compute(), toy.network.weights(), layout, puller, {}, dense,
                        pushes);
 

@@ -9,7 +9,7 @@ namespace spate::test {
 namespace {
 
 using Kind = Lease::Kind;
-using Phase = Standing::Phase;
+using Phase = JobStatus::Phase;
 
 constexpr Holder kAda = {1}, kBen = {2}, kCyd = {3};
 
@@ -23,7 +23,7 @@ class QueueTest : public testing::Test {
   Lease take(Holder holder) { return queue->take(holder, now); }
   // Ten rows in a hundred steps.
   void finish(const Lease& lease, double loss = 0.5) {
-    Report report = {.quality = {.rows = 5, .auc = 0.7, .logloss = loss}};
+    LeaseResult report = {.quality = {.rows = 5, .auc = 0.7, .logloss = loss}};
     if (lease.kind == Kind::kTrain) {
       report.tally = {.steps = 100, .rows = 10, .bad_rows = 1};
       receipts.add(lease.pass, lease.number);
@@ -32,7 +32,7 @@ class QueueTest : public testing::Test {
     queue->finish(lease, report, now);
   }
   void wait(int seconds) { now += std::chrono::seconds(seconds); }
-  const Standing& standing() const { return queue->ledger().standing; }
+  const JobStatus& job_status() const { return queue->progress().job_status; }
 
   Clock::time_point now = Clock::time_point() + std::chrono::hours(1);
   std::optional<Coordinator> queue;
@@ -48,7 +48,7 @@ TEST_F(QueueTest, OneWorkerSetsUpAndAnotherTakesOverIfItFallsSilent) {
   const Lease second = take(kBen);
   EXPECT_GT(second.number, first.number);
   finish(first);
-  EXPECT_EQ(standing().phase, Phase::kSetUp);
+  EXPECT_EQ(job_status().phase, Phase::kSetUp);
   finish(second);
   EXPECT_EQ(take(kAda).kind, Kind::kTrain);
 }
@@ -59,7 +59,7 @@ TEST_F(QueueTest, ARepeatedCallChangesNothing) {
   EXPECT_EQ(take(kAda), lease);
   finish(lease);
   finish(lease);
-  EXPECT_EQ(standing().total.rows, 10);
+  EXPECT_EQ(job_status().total.rows, 10);
 }
 
 TEST_F(QueueTest, AnExpiredLeaseGoesToAnotherAfterTheFreshOnesAndCountsOnce) {
@@ -73,14 +73,14 @@ TEST_F(QueueTest, AnExpiredLeaseGoesToAnotherAfterTheFreshOnesAndCountsOnce) {
   EXPECT_EQ(fresh.number, 2);
   finish(fresh);
   EXPECT_EQ(take(kCyd), silent);
-  EXPECT_EQ(standing().leased_again, 1);
+  EXPECT_EQ(job_status().leased_again, 1);
 
   EXPECT_TRUE(queue->renew(kAda, silent, now));
   finish(silent);
   EXPECT_FALSE(queue->renew(kCyd, silent, now));
   finish(silent);
   EXPECT_EQ(take(kCyd).kind, Kind::kNone);
-  EXPECT_EQ(standing().total.rows, 20);
+  EXPECT_EQ(job_status().total.rows, 20);
 }
 
 TEST_F(QueueTest, AWorkerThatLeavesGivesItsLeasesBackAtOnce) {
@@ -108,20 +108,20 @@ TEST_F(QueueTest, ThreadsAreLetInAsTheRootOfTheSteps) {
 TEST_F(QueueTest, StopsWhenValidationDoesAndKeepsTheBestPass) {
   start({.windows = 2, .validated = true});
   for (const double loss : {0.6, 0.5, 0.55, 0.56}) {
-    ASSERT_EQ(standing().phase, Phase::kTrain);
+    ASSERT_EQ(job_status().phase, Phase::kTrain);
     const int64_t stage = queue->stage();
     while (take(kAda).kind != Kind::kClose) finish(take(kAda));
     const Lease closing = take(kAda);
     EXPECT_EQ(take(kBen).kind, Kind::kNone);
     finish(closing, loss);
-    EXPECT_EQ(standing().last.keep, loss < closing.bar);
+    EXPECT_EQ(job_status().last.keep, loss < closing.bar);
     EXPECT_GT(queue->stage(), stage);
   }
-  EXPECT_EQ(standing().phase, Phase::kFinished);
-  EXPECT_EQ(standing().kept.progress.pass, 1);
-  EXPECT_EQ(standing().kept.quality.logloss, 0.5);
-  EXPECT_EQ(standing().total.rows, 80);
-  EXPECT_EQ(standing().total.bad_rows, 2);
+  EXPECT_EQ(job_status().phase, Phase::kFinished);
+  EXPECT_EQ(job_status().kept.progress.pass, 1);
+  EXPECT_EQ(job_status().kept.quality.logloss, 0.5);
+  EXPECT_EQ(job_status().total.rows, 80);
+  EXPECT_EQ(job_status().total.bad_rows, 2);
 }
 
 TEST_F(QueueTest, TheStoppingRowsChooseThePassAndTheValidationRowsGiveItsFigures) {
@@ -133,34 +133,34 @@ TEST_F(QueueTest, TheStoppingRowsChooseThePassAndTheValidationRowsGiveItsFigures
                    .stopping = Quality{.rows = 5, .auc = 0.7, .logloss = drawn}},
                   now);
   }
-  EXPECT_EQ(standing().phase, Phase::kFinished);
-  EXPECT_EQ(standing().kept.quality.logloss, 0.7);
+  EXPECT_EQ(job_status().phase, Phase::kFinished);
+  EXPECT_EQ(job_status().kept.quality.logloss, 0.7);
 }
 
 TEST_F(QueueTest, GoesBackToTheKeptModelAndMakesOneFinalPass) {
   start({.windows = 3, .validated = true, .final_windows = 2});
-  while (!standing().final) finish(take(kAda), standing().pass == 0 ? 0.5 : 0.6);
+  while (!job_status().final) finish(take(kAda), job_status().pass == 0 ? 0.5 : 0.6);
   const int64_t stage = queue->stage();
   EXPECT_THAT(take(kAda), testing::FieldsAre(Kind::kRewind, 2, 0, testing::_, true));
   EXPECT_EQ(take(kBen).kind, Kind::kNone);
   for (const Kind kind : {Kind::kRewind, Kind::kTrain, Kind::kTrain, Kind::kAudit, Kind::kClose}) {
-    EXPECT_EQ(standing().best_pass(), 0);
+    EXPECT_EQ(job_status().best_pass(), 0);
     const Lease lease = take(kAda);
     EXPECT_EQ(lease.kind, kind);
     finish(lease, 0.1);
   }
-  EXPECT_EQ(standing().phase, Phase::kFinished);
+  EXPECT_EQ(job_status().phase, Phase::kFinished);
   EXPECT_GT(queue->stage(), stage);
-  EXPECT_EQ(standing().pass, 2);
-  EXPECT_EQ(standing().best_pass(), 2);
-  EXPECT_EQ(standing().kept.quality.logloss, 0.5);
-  EXPECT_EQ(standing().total.rows, 80);
-  EXPECT_EQ(standing().total.steps, 500);
+  EXPECT_EQ(job_status().pass, 2);
+  EXPECT_EQ(job_status().best_pass(), 2);
+  EXPECT_EQ(job_status().kept.quality.logloss, 0.5);
+  EXPECT_EQ(job_status().total.rows, 80);
+  EXPECT_EQ(job_status().total.steps, 500);
 }
 
 TEST_F(QueueTest, TheFinalPassFollowsAtOnceIfTheLastModelIsTheKeptOne) {
   start({.passes = 1, .validated = true, .final_windows = 1});
-  while (!standing().final) finish(take(kAda));
+  while (!job_status().final) finish(take(kAda));
   EXPECT_EQ(take(kAda).kind, Kind::kTrain);
 }
 
@@ -184,23 +184,23 @@ TEST_F(QueueTest, AJobThatIsStoppedAndRestoredAnywhereEndsAsAnUnbrokenOneDoes) {
                                   .validated = true,
                                   .final_windows = static_cast<int64_t>(random.below(4))};
     std::vector losses = {0.7};
-    while (losses.size() <= EarlyStopping::kMostPasses) {
+    while (losses.size() <= StoppingRule::kMostPasses) {
       losses.push_back(losses.back() * (random.below(4) == 0 ? 1.02 : 0.99));
     }
     const auto run = [&](uint64_t stops_in_100) {
       start(options);
-      while (standing().phase != Phase::kFinished) {
+      while (job_status().phase != Phase::kFinished) {
         const Lease lease = take(kAda);
         finish(lease, losses.at(lease.pass));
         if (random.below(100) >= stops_in_100) continue;
-        const NamedTensors saved = queue->ledger().save(allocator);
+        const NamedTensors saved = queue->progress().save(allocator);
         queue.emplace(options);
         // Either the first server restarts, or the job moves to others.
         random.below(2) == 0 ? queue->restore(saved)
                              : queue->finish(take(kAda), {.start = saved}, now);
       }
-      return std::tuple(standing().pass, standing().best_pass(), standing().total.rows,
-                        standing().total.steps);
+      return std::tuple(job_status().pass, job_status().best_pass(), job_status().total.rows,
+                        job_status().total.steps);
     };
     EXPECT_EQ(run(0), run(30)) << seed;
   }
@@ -219,36 +219,36 @@ TEST_F(QueueTest, AWindowThatAServerHasLostIsTrainedAgainAndItsRowsCountOnce) {
     EXPECT_EQ(lease.number, kind == Kind::kTrain ? 1 : 0);
     finish(lease);
   }
-  EXPECT_EQ(standing().windows_retrained, 1);
-  EXPECT_EQ(standing().total.rows, 30);
+  EXPECT_EQ(job_status().windows_retrained, 1);
+  EXPECT_EQ(job_status().total.rows, 30);
 }
 
 TEST_F(QueueTest, AFirstServerThatWentBackLearnsFromItsWorkersHowFar) {
   Allocator allocator;
   start({.windows = 5});
   finish(take(kAda));
-  const NamedTensors saved = queue->ledger().save(allocator);
+  const NamedTensors saved = queue->progress().save(allocator);
   finish(take(kAda));
   finish(take(kAda));
-  const int64_t told = standing().windows_trained;
+  const int64_t told = job_status().windows_trained;
   queue->restore(saved);
   for (const int64_t heard : {told - 1, told, told}) queue->catch_up(heard);
-  EXPECT_EQ(standing().windows_retrained, 2);
+  EXPECT_EQ(job_status().windows_retrained, 2);
 }
 
 TEST_F(QueueTest, TakesALedgerFromBeforeAuditsAtItsWord) {
   Allocator allocator;
   start({.windows = 2});
   finish(take(kAda));
-  NamedTensors saved = queue->ledger().save(allocator);
+  NamedTensors saved = queue->progress().save(allocator);
   saved.erase("queue/lost");
   saved.erase("queue/unsaved");
   saved["queue/figures"] = Tensor::of(allocator, saved["queue/figures"].host<double>().first(24));
   queue->restore(saved);
   receipts = {};
-  while (standing().phase != Phase::kFinished) finish(take(kAda));
-  EXPECT_EQ(standing().total.rows, 20);
-  EXPECT_EQ(standing().windows_retrained, 0);
+  while (job_status().phase != Phase::kFinished) finish(take(kAda));
+  EXPECT_EQ(job_status().total.rows, 20);
+  EXPECT_EQ(job_status().windows_retrained, 0);
 }
 
 TEST_F(QueueTest, EveryWindowIsSavedAndCountsOnceWhateverBefallsWorkersAndServers) {
@@ -261,17 +261,18 @@ TEST_F(QueueTest, EveryWindowIsSavedAndCountsOnceWhateverBefallsWorkersAndServer
                                   .checkpoint_every = static_cast<int64_t>(500 * random.below(2)),
                                   .final_windows = static_cast<int64_t>(random.below(70))};
     start(options);
-    NamedTensors saved = queue->ledger().save(allocator);
+    NamedTensors saved = queue->progress().save(allocator);
     Receipts durable;
     std::array<Lease, 4> held;
-    for (int turn = 0; standing().phase != Phase::kFinished; ++turn) {
+    for (int turn = 0; job_status().phase != Phase::kFinished; ++turn) {
       ASSERT_LT(turn, 100'000) << seed;
       const uint64_t worker = random.below(held.size());
       const uint64_t event = random.below(100);
       if (event < 40) {
         const Lease& lease = held[worker] = take({worker + 1});
         for (int64_t window = 0;
-             lease.kind == Kind::kClose && window < std::ssize(queue->ledger().windows); ++window) {
+             lease.kind == Kind::kClose && window < std::ssize(queue->progress().windows);
+             ++window) {
           ASSERT_TRUE(durable.covers(lease.pass, window)) << seed;
         }
       } else if (event < 80) {
@@ -287,20 +288,20 @@ TEST_F(QueueTest, EveryWindowIsSavedAndCountsOnceWhateverBefallsWorkersAndServer
         receipts = durable;
       } else if (event < 99) {
         durable = receipts;
-        saved = queue->ledger().save(allocator);
+        saved = queue->progress().save(allocator);
       } else {
         queue.emplace(options).restore(saved);
       }
     }
-    EXPECT_EQ(standing().total.rows, 10 * (3 * options.windows + options.final_windows)) << seed;
-    EXPECT_EQ(standing().kept.progress.pass, 2) << seed;
+    EXPECT_EQ(job_status().total.rows, 10 * (3 * options.windows + options.final_windows)) << seed;
+    EXPECT_EQ(job_status().kept.progress.pass, 2) << seed;
   }
 }
 
-TEST_F(QueueTest, RefusesALedgerOfAnotherJob) {
+TEST_F(QueueTest, RefusesTheProgressOfAnotherJob) {
   Allocator allocator;
   start({.windows = 100});
-  NamedTensors saved = queue->ledger().save(allocator);
+  NamedTensors saved = queue->progress().save(allocator);
   EXPECT_THROW(Coordinator({.windows = 200}).restore(saved), InputError);
   saved["queue/figures"].host<double>()[0] = NAN;
   EXPECT_THROW(queue->restore(saved), InputError);

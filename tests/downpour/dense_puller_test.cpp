@@ -82,7 +82,7 @@ class PullerTest : public DeviceTest {
 using Live = DensePuller::Live;
 constexpr int kForever = 1'000'000;
 // It gives up at the fourth failure in a row, and waits for nothing.
-constexpr PatienceOptions kHasty = {.failures = 3, .seconds = 0};
+constexpr RetryOptions kHasty = {.failures = 3, .seconds = 0};
 
 TEST_P(PullerTest, PullsEverythingBeforeAThreadStartsAndThenSleeps) {
   start(1);
@@ -275,10 +275,10 @@ TEST(PullerOnSim, EachDeviceHasOneCopyThatIsWholeWhenPublished) {
   EXPECT_THAT(second.faults(), testing::IsEmpty());
 }
 
-TEST(Patience, GivesUpOnlyPastBothLimitsAndBacksOffUntilThen) {
+TEST(RetryPolicy, GivesUpOnlyPastBothLimitsAndBacksOffUntilThen) {
   using std::chrono::seconds;
   const Clock::time_point start;
-  Patience many({.failures = 20, .seconds = 60});
+  RetryPolicy many({.failures = 20, .seconds = 60});
   std::set<Clock::duration> waits;
   for (int failure = 0; failure < 100; ++failure)
     waits.insert(many.failed("a:1", "down", start) - start);
@@ -286,7 +286,7 @@ TEST(Patience, GivesUpOnlyPastBothLimitsAndBacksOffUntilThen) {
   EXPECT_EQ(*waits.rbegin(), seconds(1));
   EXPECT_THROW(many.failed("a:1", "down", start + seconds(60)), PeerError);
 
-  Patience slow({.failures = 20, .seconds = 60});
+  RetryPolicy slow({.failures = 20, .seconds = 60});
   for (int failure = 0; failure < 20; ++failure)
     slow.failed("a:1", "down", start + seconds(100 * failure));
   EXPECT_THROW(slow.failed("a:1", "down", start + seconds(2000)), PeerError);

@@ -62,7 +62,7 @@ TEST_F(CommandsTest, ADefaultRunThatIsStoppedAnywhereEndsAsAnUnbrokenOneDoes) {
     for (int64_t rows = 1; rows < unbroken.rows;) {
       Stopper stopper(rows);
       ASSERT_THROW(train(run, stopper), Interrupted) << rows;
-      const int64_t done = Description::find(model, Saved::kCheckpoint).value().result.rows;
+      const int64_t done = ModelCard::find(model, Saved::kCheckpoint).value().result.rows;
       rows = done + 1 + static_cast<int64_t>(random.below(1 + (unbroken.rows - done) / 8));
     }
     const TrainResult resumed = train(run, quiet);
@@ -105,11 +105,11 @@ TEST_F(CommandsTest, AHundredReloadsLeaveMemoryFlat) {
   size_t reserved = 0;
   for (int load = 0; load <= 100; ++load) {
     const ModelReader saved(model);
-    const Description description = Description::of(saved, model);
+    const ModelCard card = ModelCard::of(saved, model);
     {
-      const Options options = description.options.options();
+      const Options options = card.options.options();
       const auto table = local_table(table_to_score(options), options, runtime);
-      Engine(runtime.compute(), description.schema, options, table->rows(), alone(), {}, nullptr)
+      Replica(runtime.compute(), card.schema, options, table->rows(), alone(), {}, nullptr)
           .network.weights()
           .restore(saved.dense(runtime.allocator()));
       table->load(saved, {});

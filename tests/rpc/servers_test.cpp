@@ -50,7 +50,7 @@ class Cluster {
   fs::path folder(int server) const { return folder_ / std::to_string(server); }
   std::string address(int server) const { return format_as(addresses_[server]); }
 
-  std::unique_ptr<Servers> connect(const PatienceOptions& patience = {}) const {
+  std::unique_ptr<Servers> connect(const RetryOptions& patience = {}) const {
     return std::make_unique<Servers>(
         addresses_, ClientOptions{.patience = patience, .piece_bytes = kTinyPiece});
   }
@@ -182,8 +182,8 @@ TEST_F(ServersTest, ACheckpointShowsAsDoneOnlyTheWindowsThatEveryServerHas) {
   });
   train_window([] {});
 
-  using enum Ledger::Window;
-  Ledger copied = Ledger::restore(store.fetch_checkpoint().state);
+  using enum JobProgress::Window;
+  JobProgress copied = JobProgress::restore(store.fetch_checkpoint().state);
   copied.fit_windows(4);
   EXPECT_THAT(copied.windows, testing::ElementsAre(kSaved, kLost, kLost, kSaved));
 }

@@ -29,7 +29,7 @@ TEST(TrainerTest, ByDefaultItStopsOnceItOverfitsAndKeepsTheBest) {
       std::ranges::min_element(passes, {}, [](auto& pass) { return pass.quality.logloss; });
   EXPECT_TRUE(best->keep);
   EXPECT_TRUE(std::none_of(best + 1, passes.end(), [](auto& pass) { return pass.keep; }));
-  EXPECT_EQ(passes.end() - (best + 1), EarlyStopping::kPatience / 50);
+  EXPECT_EQ(passes.end() - (best + 1), StoppingRule::kPatience / 50);
 }
 
 TEST(TrainerTest, WithoutValidationEachRowIsScoredBeforeItIsTrainedOn) {

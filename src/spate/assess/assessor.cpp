@@ -13,8 +13,9 @@ namespace spate {
 namespace {
 
 // A kept column's value in each row that was not skipped, spelt as an ID is.
-std::vector<std::string_view> kept_values(const Origin& origin, int column) {
-  const auto& texts = dynamic_cast<const arrow::StringArray&>(*origin.kept->columns().at(column));
+std::vector<std::string_view> passthrough_values(const Origin& origin, int column) {
+  const auto& texts =
+      dynamic_cast<const arrow::StringArray&>(*origin.passthrough->columns().at(column));
   std::vector<std::string_view> values;
   for (int64_t row = 0; row < texts.length(); ++row) {
     if (!origin.skipped[row]) values.push_back(input::id_text(texts.GetView(row)));
@@ -44,38 +45,38 @@ Assessor::Assessor(const Schema& schema, std::string group, std::vector<std::str
     : targets_(schema.targets),
       group_(std::move(group)),
       by_(std::move(by)),
-      census_(schema),
+      coverage_meter_(schema),
       grouped_(group_.empty() ? 0 : targets_.size()),
       slicers_(by_.size(), Slicer(targets_)) {}
 
 std::vector<std::string> Assessor::keep() const {
   std::vector<std::string> names = by_;
   if (!group_.empty()) names.push_back(group_);
-  std::ranges::move(census_.columns_without_keys(), std::back_inserter(names));
+  std::ranges::move(coverage_meter_.columns_without_keys(), std::back_inserter(names));
   return names;
 }
 
 void Assessor::add(const Batch& batch, std::span<const float> table_rows,
                    const Outcomes& outcomes) {
   metrics_.add(outcomes);
-  census_.add(batch, table_rows);
+  coverage_meter_.add(batch, table_rows);
   const auto* origin = std::any_cast<Origin>(&batch.origin);
-  if (origin == nullptr || !origin->kept) return;
+  if (origin == nullptr || !origin->passthrough) return;
 
   int column = 0;  // in the order of keep()
   for (Slicer& slicer : slicers_) {
-    for (size_t row = 0; const std::string_view value : kept_values(*origin, column++)) {
+    for (size_t row = 0; const std::string_view value : passthrough_values(*origin, column++)) {
       slicer.add(value, one_row(outcomes, row++));
     }
   }
   if (!group_.empty()) {
-    for (size_t row = 0; const std::string_view group : kept_values(*origin, column++)) {
+    for (size_t row = 0; const std::string_view group : passthrough_values(*origin, column++)) {
       add_to_group(group, one_row(outcomes, row++), grouped_);
     }
   }
-  for (size_t i = 0; column < origin->kept->num_columns(); ++i) {
-    census_.add_missing(i,
-                        std::ranges::count_if(kept_values(*origin, column++), input::is_missing));
+  for (size_t i = 0; column < origin->passthrough->num_columns(); ++i) {
+    coverage_meter_.add_missing(
+        i, std::ranges::count_if(passthrough_values(*origin, column++), input::is_missing));
   }
 }
 

@@ -24,7 +24,7 @@ class Assessor {
   void add(const Batch& batch, std::span<const float> table_rows, const Outcomes& outcomes);
 
   const Metrics& metrics() const { return metrics_; }
-  const Census& census() const { return census_; }
+  const CoverageMeter& coverage_meter() const { return coverage_meter_; }
   // `all` is metrics(), or the sum of several ranks'. Groups and slices are of this one's rows.
   Assessment finish(const Metrics& all) &&;
 
@@ -34,7 +34,7 @@ class Assessor {
   std::vector<std::string> by_;
 
   Metrics metrics_;
-  Census census_;
+  CoverageMeter coverage_meter_;
   std::vector<GroupedAuc> grouped_;  // for each target, or none
   std::vector<Slicer> slicers_;
 };

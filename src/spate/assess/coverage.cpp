@@ -20,14 +20,14 @@ std::vector<char> which_are_unseen(std::span<const float> table_rows, size_t key
 
 }  // namespace
 
-Census::Census(const Schema& schema)
+CoverageMeter::CoverageMeter(const Schema& schema)
     : features_(features_of(schema)), fields_(schema.fields()), counts_(features_.size()) {
   for (size_t i = 0; i < features_.size(); ++i) {
     if (!features_[i].missing_key) without_keys_.push_back(i);
   }
 }
 
-void Census::add(const Batch& batch, std::span<const float> table_rows) {
+void CoverageMeter::add(const Batch& batch, std::span<const float> table_rows) {
   const auto keys = batch.keys.keys.host<const uint64_t>();
   const auto positions = batch.inputs.ids.index.values.host<const int32_t>();
   const auto offsets = batch.inputs.ids.index.offsets.host<const int32_t>();
@@ -53,17 +53,17 @@ void Census::add(const Batch& batch, std::span<const float> table_rows) {
   }
 }
 
-std::vector<std::string> Census::columns_without_keys() const {
+std::vector<std::string> CoverageMeter::columns_without_keys() const {
   std::vector<std::string> names(without_keys_.size());
   std::ranges::transform(without_keys_, names.begin(), [&](size_t i) { return features_[i].name; });
   return names;
 }
 
-void Census::add_missing(size_t column_without_keys, int64_t rows) {
+void CoverageMeter::add_missing(size_t column_without_keys, int64_t rows) {
   counts_[without_keys_.at(column_without_keys)].missing += rows;
 }
 
-Coverage Census::coverage(Communicator& ranks) const {
+Coverage CoverageMeter::coverage(Communicator& ranks) const {
   std::vector<Counts> all(counts_.size());
   ranks.for_each<Counts>(counts_, [&](int /*rank*/, std::span<const Counts> theirs) {
     for (auto&& [sum, one] : std::views::zip(all, theirs)) {

@@ -12,9 +12,9 @@
 
 namespace spate {
 
-class Census {
+class CoverageMeter {
  public:
-  explicit Census(const Schema& schema);
+  explicit CoverageMeter(const Schema& schema);
 
   // `batch` is on the host, and `table_rows` is what looking up its keys gave.
   void add(const Batch& batch, std::span<const float> table_rows);

@@ -51,7 +51,7 @@ struct Importance {
 };
 
 // What a sample of rows shows when it is scored as it is, and with each column shuffled.
-struct Probed {
+struct SampleFindings {
   // Some rows with scores that lie together.
   struct Band {
     double score = 0;  // both are means
@@ -79,7 +79,7 @@ struct EvalResult : Assessment {
   Coverage coverage;
   Coverage in_training;
   std::optional<Baseline> baseline;
-  std::optional<Probed> probed;
+  std::optional<SampleFindings> findings;
   std::string report;  // the file, if any
 };
 

@@ -51,11 +51,11 @@ void PermutedScores::add(const Outcomes& outcomes) {
   }
 }
 
-std::vector<Probed::Band> PermutedScores::bands_of(size_t target) const {
+std::vector<SampleFindings::Band> PermutedScores::bands_of(size_t target) const {
   constexpr size_t kBands = 16;
   std::vector<Plain> rows = plain_[target];
   std::ranges::sort(rows, {}, &Plain::output);
-  std::vector<Probed::Band> bands;
+  std::vector<SampleFindings::Band> bands;
   for (size_t band = 0; band < kBands; ++band) {
     double weight = 0;
     double outputs = 0;
@@ -72,10 +72,11 @@ std::vector<Probed::Band> PermutedScores::bands_of(size_t target) const {
   return bands;
 }
 
-Probed PermutedScores::finish() const {
-  Probed probed = {.rows = rows_, .targets = std::vector<Probed::OfTarget>(targets_.size())};
+SampleFindings PermutedScores::finish() const {
+  SampleFindings findings = {.rows = rows_,
+                             .targets = std::vector<SampleFindings::OfTarget>(targets_.size())};
   for (size_t target = 0; target < targets_.size(); ++target) {
-    Probed::OfTarget& found = probed.targets[target];
+    SampleFindings::OfTarget& found = findings.targets[target];
     if (targets_[target].is_amount) found.bands = bands_of(target);
     double loss = 0;
     for (const Plain& row : plain_[target]) loss += row.loss;
@@ -85,7 +86,7 @@ Probed PermutedScores::finish() const {
       found.columns[feature.name] = {sums.rises / loss, std::sqrt(std::max(spread, 0.0)) / loss};
     }
   }
-  return probed;
+  return findings;
 }
 
 }  // namespace spate

@@ -34,7 +34,7 @@ class PermutedScores {
   PermutedScores(const Schema& schema, int64_t rows, double negative_weight);
 
   void add(const Outcomes& outcomes);
-  Probed finish() const;
+  SampleFindings finish() const;
 
  private:
   // A row as it is, for one target.
@@ -51,7 +51,7 @@ class PermutedScores {
     double squares = 0;
   };
 
-  std::vector<Probed::Band> bands_of(size_t target) const;
+  std::vector<SampleFindings::Band> bands_of(size_t target) const;
 
   std::vector<Feature> features_;
   std::vector<Target> targets_;

@@ -41,7 +41,7 @@ std::optional<Magnitudes> magnitudes_of(std::span<const float> numbers, const Nu
   return magnitudes_between(small, ranked(std::ssize(sizes) - 1 - tail));
 }
 
-// A list of numbers is known by its last, as it is to the census.
+// A list of numbers is known by its last, as it is to the coverage meter.
 std::vector<float> last_numbers_of(const Feature& feature, const Batch& batch) {
   const auto all = batch.inputs.numbers.host<const float>();
   const int64_t width = std::ssize(all) / batch.rows;
@@ -69,14 +69,14 @@ Profile Profile::of(const Batch& sample, const Schema& schema, Embeddings& table
   table.look_up(keys, table_rows);
   if (sample.rows == 0) return {};
 
-  Census census(schema);
-  census.add(sample, table_rows);
-  Profile profile = {.rows = sample.rows, .coverage = census.coverage()};
+  CoverageMeter coverage_meter(schema);
+  coverage_meter.add(sample, table_rows);
+  Profile profile = {.rows = sample.rows, .coverage = coverage_meter.coverage()};
   const std::vector<Feature> features = features_of(schema);
   for (const auto& [i, feature] : std::views::enumerate(features)) {
     const SchemaColumn& column = *schema.find(feature.name);
     if (column.kind == SchemaColumn::Kind::kId)
-      profile.distinct_ids[column.name] = census.distinct_ids(i);
+      profile.distinct_ids[column.name] = coverage_meter.distinct_ids(i);
     if (column.scales.empty()) continue;
 
     const NumberScale& scale = column.scales.back();

@@ -115,8 +115,8 @@ Batch RowSample::batch(int64_t first, int64_t end, const Feature* shuffled) cons
                                  .numbers = numbers_,
                                  .targets = targets_,
                                  .histories = histories_};
-  return input::Assembler(shape, /*for_training=*/false, allocator_)
-      .assemble(std::span(&block, 1), places);
+  return input::Collator(shape, /*for_training=*/false, allocator_)
+      .collate(std::span(&block, 1), places);
 }
 
 }  // namespace spate

@@ -36,7 +36,7 @@ struct Tracer::File {
   std::ofstream out;
   Clock::time_point origin = Clock::now();
   std::mutex mutex;
-  std::map<std::string, size_t, std::less<>> lanes;
+  std::map<std::string, size_t, std::less<>> tracks;
   std::map<std::thread::id, size_t> threads;
   size_t bytes = 0;
   bool lost_events = false;
@@ -74,23 +74,22 @@ struct Tracer::File {
   }
 
   size_t open_track(std::string_view name) {
-    const size_t track = lanes.size() + threads.size() + 1;
+    const size_t track = tracks.size() + threads.size() + 1;
     write(R"({{"ph":"M","pid":1,"tid":{},"name":"thread_name","args":{{"name":{:?}}}}})", track,
           name);
     return track;
   }
 
-  size_t track_of(std::string_view lane) {
-    if (!lane.empty()) {
-      const auto known = lanes.find(lane);
-      if (known != lanes.end()) return known->second;
-      return lanes.emplace(lane, open_track(lane)).first->second;
+  size_t track_of(std::string_view track) {
+    if (!track.empty()) {
+      const auto known = tracks.find(track);
+      if (known != tracks.end()) return known->second;
+      return tracks.emplace(track, open_track(track)).first->second;
     }
     const std::thread::id thread = std::this_thread::get_id();
     const auto known = threads.find(thread);
     if (known != threads.end()) return known->second;
-    const size_t track = open_track(fmt::format("thread {}", threads.size()));
-    return threads[thread] = track;
+    return threads[thread] = open_track(fmt::format("thread {}", threads.size()));
   }
 
   void finish() {
@@ -114,13 +113,13 @@ Tracer::Tracer(const std::string& path) {
 
 Tracer::~Tracer() { file_->finish(); }
 
-void Tracer::span(std::string_view lane, std::string_view name, Clock::time_point start,
+void Tracer::span(std::string_view track, std::string_view name, Clock::time_point start,
                   Clock::time_point end) {
   file_->record([&] {
-    const size_t track = file_->track_of(lane);
+    const size_t tid = file_->track_of(track);
     const double begin = file_->microseconds(start);
-    file_->write(R"({{"ph":"X","pid":1,"tid":{},"name":{:?},"ts":{:.3f},"dur":{:.3f}}})", track,
-                 name, begin, file_->microseconds(end) - begin);
+    file_->write(R"({{"ph":"X","pid":1,"tid":{},"name":{:?},"ts":{:.3f},"dur":{:.3f}}})", tid, name,
+                 begin, file_->microseconds(end) - begin);
   });
 }
 

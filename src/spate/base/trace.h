@@ -24,8 +24,8 @@ class Tracer {
   explicit Tracer(const std::string& path);
   ~Tracer();
 
-  // Records work on the named lane or, if `lane` is empty, on the calling thread's.
-  void span(std::string_view lane, std::string_view name, Clock::time_point start,
+  // Records work on the named track or, if `track` is empty, on the calling thread's.
+  void span(std::string_view track, std::string_view name, Clock::time_point start,
             Clock::time_point end);
   void counter(std::string_view name, int64_t value);
 
@@ -40,20 +40,20 @@ class Tracer {
 // Records its own lifetime. The strings must outlive it.
 class Span {
  public:
-  Span(Tracer* tracer, std::string_view name, std::string_view lane = {})
-      : tracer_(tracer), name_(name), lane_(lane) {
+  Span(Tracer* tracer, std::string_view name, std::string_view track = {})
+      : tracer_(tracer), name_(name), track_(track) {
     if (tracer_ != nullptr) start_ = Clock::now();
   }
   Span(const Span&) = delete;
   Span& operator=(const Span&) = delete;
   ~Span() {
-    if (tracer_ != nullptr) tracer_->span(lane_, name_, start_, Clock::now());
+    if (tracer_ != nullptr) tracer_->span(track_, name_, start_, Clock::now());
   }
 
  private:
   Tracer* tracer_;
   std::string_view name_;
-  std::string_view lane_;
+  std::string_view track_;
   Clock::time_point start_;
 };
 

@@ -89,8 +89,8 @@ Settings& Settings::set_typed(std::string_view name, const Items& words) {
   return set(name, std::move(items));
 }
 
-Settings& Settings::give_table(const std::string& name, std::shared_ptr<const InputTable> table) {
-  tables_[name] = std::move(table);
+Settings& Settings::give_frame(const std::string& name, std::shared_ptr<const Frame> frame) {
+  frames_[name] = std::move(frame);
   return *this;
 }
 
@@ -144,7 +144,7 @@ Options Settings::options(Options base) const {
     if (const auto said = items_.find(option.name); said != items_.end())
       option.parse(said->second);
   }
-  base.input.tables = tables_;
+  base.input.frames = frames_;
   return base;
 }
 

@@ -29,8 +29,8 @@ class Settings {
   Settings& set(std::string_view name, Items items);
   // The same from words as typed, in which commas part the items of most lists.
   Settings& set_typed(std::string_view name, const Items& words);
-  // Has that name mean a table, wherever it is given as data.
-  Settings& give_table(const std::string& name, std::shared_ptr<const InputTable> table);
+  // Has that name mean a data frame, wherever it is given as data.
+  Settings& give_frame(const std::string& name, std::shared_ptr<const Frame> frame);
 
   // Takes from `others` what is unsaid here, for options of this role or a later one.
   void fill_from(const Settings& others, Option::Role role = Option::Role::kIncidental);
@@ -57,7 +57,7 @@ class Settings {
 
   Command command_;
   std::map<std::string, Items, std::less<>> items_;
-  InputTables tables_;
+  Frames frames_;
 };
 
 class Communicator;

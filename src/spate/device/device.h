@@ -83,8 +83,8 @@ class Device {
   // The memory behind Place::pinned().
   virtual SystemMemory& pinned_memory() = 0;
 
-  // `lane` names the stream in traces and errors.
-  virtual std::unique_ptr<Stream> make_stream(std::string_view lane) = 0;
+  // `track` names the stream in traces and errors.
+  virtual std::unique_ptr<Stream> make_stream(std::string_view track) = 0;
 
   // Where the host puts what this device is to read: pinned memory, unless it reads the host's.
   Place staging_place() const { return place().host_can_access() ? place() : Place::pinned(); }

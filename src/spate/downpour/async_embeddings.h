@@ -16,7 +16,7 @@ namespace spate {
 // and `remote` must outlive `pushes`.
 class AsyncEmbeddings final : public Embeddings {
  public:
-  AsyncEmbeddings(Embeddings& remote, Courier& pushes, Allocator& allocator)
+  AsyncEmbeddings(Embeddings& remote, SerialExecutor& pushes, Allocator& allocator)
       : remote_(remote), pushes_(pushes), allocator_(allocator) {}
 
   // Says which keys the pull after the next will ask for.
@@ -32,12 +32,12 @@ class AsyncEmbeddings final : public Embeddings {
 
  private:
   Embeddings& remote_;
-  Courier& pushes_;
+  SerialExecutor& pushes_;
   Allocator& allocator_;
 
   std::optional<BatchKeys> expected_;
   SparseRows fetched_;
-  Courier fetches_{1};
+  SerialExecutor fetches_{1};
 };
 
 }  // namespace spate

@@ -5,18 +5,18 @@
 namespace spate {
 
 AsyncUpdate::AsyncUpdate(const Compute& compute, Parameters& weights, const DenseLayout& layout,
-                         DensePuller& puller, Seat seat, DenseSink& sink, Courier& pushes)
+                         DensePuller& puller, ThreadId id, DenseSink& sink, SerialExecutor& pushes)
     : compute_(compute),
       weights_(weights),
       layout_(layout),
       puller_(puller),
-      seat_(seat),
+      id_(id),
       sink_(sink),
       pushes_(pushes) {}
 
 void AsyncUpdate::pick_up() {
-  const auto latest = puller_.pick_up(seat_.thread);
-  if (latest != snapshot_) weights_.adopt(layout_.split(latest->weights[seat_.device]));
+  const auto latest = puller_.pick_up(id_.thread);
+  if (latest != snapshot_) weights_.adopt(layout_.split(latest->weights[id_.device]));
   snapshot_ = latest;
 }
 
@@ -26,7 +26,7 @@ void AsyncUpdate::begin_step(Scope& step) {
   layout_.clear_gaps(gradients_.host<float>());
   places_ = layout_.split(gradients_);
   step.hold(gradients_);
-  step.hold(snapshot_->weights[seat_.device]);
+  step.hold(snapshot_->weights[id_.device]);
 }
 
 void AsyncUpdate::ready(const std::string& parameter, const Tensor& gradient) {
@@ -42,7 +42,7 @@ void AsyncUpdate::finish() {
       staleness_.add(std::max<int64_t>(now - then, 0));  // a restart takes a server back
     }
   });
-  puller_.advance(seat_.thread);
+  puller_.advance(id_.thread);
 }
 
 }  // namespace spate

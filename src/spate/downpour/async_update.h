@@ -23,18 +23,18 @@ class DenseSink {
   virtual std::vector<int64_t> push(std::span<const float> all) = 0;
 };
 
-// For one thread. All that it is given must outlive it, and it must outlive the errands of
+// For one thread. All that it is given must outlive it, and it must outlive the tasks of
 // `pushes`.
 class AsyncUpdate final : public DenseUpdate {
  public:
   // The thread's number, and that of its device, as the puller knows them.
-  struct Seat {
+  struct ThreadId {
     int thread = 0;
     int device = 0;
   };
 
   AsyncUpdate(const Compute& compute, Parameters& weights, const DenseLayout& layout,
-              DensePuller& puller, Seat seat, DenseSink& sink, Courier& pushes);
+              DensePuller& puller, ThreadId id, DenseSink& sink, SerialExecutor& pushes);
 
   // Between steps: makes the latest snapshot the model's weights.
   void pick_up();
@@ -54,9 +54,9 @@ class AsyncUpdate final : public DenseUpdate {
   Parameters& weights_;
   const DenseLayout& layout_;
   DensePuller& puller_;
-  Seat seat_;
+  ThreadId id_;
   DenseSink& sink_;
-  Courier& pushes_;
+  SerialExecutor& pushes_;
 
   std::shared_ptr<const DenseSnapshot> snapshot_;
   Tensor gradients_;

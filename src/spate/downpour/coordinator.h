@@ -8,8 +8,8 @@
 // A pass closes only after an audit has found all its windows in every server's checkpoint. The
 // others are leased again. So it need not know which server restarted, or when.
 //
-// When the referee has had enough, a job that held rows out goes back to the model that it kept,
-// and makes a final pass over those rows.
+// When the early stopping has had enough, a job that held rows out goes back to the model that it
+// kept, and makes a final pass over those rows.
 //
 // Not thread-safe. It reads no clock. Every call may be repeated, as when its answer was lost.
 
@@ -32,20 +32,20 @@ class Coordinator {
   // Returns whether the work is still wanted.
   bool renew(Holder holder, const Lease& lease, Clock::time_point now);
   // Work that is no longer wanted is ignored.
-  void finish(const Lease& lease, const Report& report, Clock::time_point now);
+  void finish(const Lease& lease, const LeaseResult& report, Clock::time_point now);
   // Its leases expire at once.
   void release(uint64_t worker);
-  // Takes the most `windows_trained` that a worker has been told of. Any beyond the ledger's were
+  // Takes the most `windows_trained` that a worker has been told of. Any beyond the progress's were
   // lost with this server, and are fresh again.
   void catch_up(int64_t windows_trained);
 
   const QueueOptions& options() const { return options_; }
-  const Ledger& ledger() const { return ledger_; }
+  const JobProgress& progress() const { return progress_; }
   // Rises when set-up or a pass ends. No work of a new stage may be leased until that is saved, or
   // a restart would bring back a stage that the other servers have left.
   int64_t stage() const;
 
-  // Goes on from a saved ledger. All work that it does not show as done is free.
+  // Goes on from a saved progress. All work that it does not show as done is free.
   void restore(const NamedTensors& saved);
 
  private:
@@ -63,16 +63,18 @@ class Coordinator {
   std::optional<Work> choose_in_pass(Clock::time_point now);
   bool needs_training(int64_t window) const;
   Lease::Kind closing_work() const;
-  int64_t windows() const { return std::ssize(ledger_.windows); }
+  int64_t windows() const { return std::ssize(progress_.windows); }
   void begin_pass();
   void take_stock();
   void count(Tally tally);
-  void count_window(int64_t window, const Report& report);
-  void end_pass(const Report& report);
-  Referee referee() const { return {options_.passes, options_.validated, ledger_.stopping}; }
+  void count_window(int64_t window, const LeaseResult& report);
+  void end_pass(const LeaseResult& report);
+  EarlyStopping early_stopping() const {
+    return {options_.passes, options_.validated, progress_.stopping};
+  }
 
   QueueOptions options_;
-  Ledger ledger_;
+  JobProgress progress_;
   std::map<Work, Hold> holds_;
   int64_t attempt_;
   int64_t windows_done_ = 0;

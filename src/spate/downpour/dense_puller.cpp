@@ -27,7 +27,7 @@ DensePuller::DensePuller(DenseSource& source, const DenseCut& cut, std::vector<D
       versions_(cut.tables, -1),
       now_{std::vector<int64_t>(threads)},
       live_(threads),
-      tables_(cut.tables, {Patience(options.patience), now_}) {
+      tables_(cut.tables, {RetryPolicy(options.patience), now_}) {
   if (options.threshold < 1 || options.most_stale_steps < options.threshold) {
     throw InputError("--pull-every must be from 1 up to --max-stale, which is {}, not {}.",
                      options.most_stale_steps, options.threshold);

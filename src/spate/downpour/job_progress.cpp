@@ -10,28 +10,30 @@
 namespace spate {
 namespace {
 
-// Every number of a ledger but its steps and qualities, in the order of a checkpoint. Add only at
+// Every number of a progress but its steps and qualities, in the order of a checkpoint. Add only at
 // the end.
 template <class Self, class Visit>
-void for_each_figure(Self& ledger, const Visit& visit) {
+void for_each_figure(Self& progress, const Visit& visit) {
   const auto each = [&](auto&... figures) { (visit(figures), ...); };
-  auto& standing = ledger.standing;
-  auto& total = standing.total;
-  each(standing.phase, standing.pass, standing.share, standing.leased_again, standing.seconds);
+  auto& job_status = progress.job_status;
+  auto& total = job_status.total;
+  each(job_status.phase, job_status.pass, job_status.share, job_status.leased_again,
+       job_status.seconds);
   each(total.rows, total.bad_rows, total.dense_bytes, total.sparse_bytes, total.loss, total.weight);
   each(total.staleness.pushes, total.staleness.sum, total.staleness.most);
-  each(ledger.stopping.best_loss, ledger.stopping.last_gain);
-  for (auto* pass : {&standing.last, &standing.kept}) {
+  each(progress.stopping.best_loss, progress.stopping.last_gain);
+  for (auto* pass : {&job_status.last, &job_status.kept}) {
     each(pass->keep, pass->progress.pass, pass->progress.rows, pass->progress.loss);
   }
-  each(standing.windows_trained, standing.windows_retrained, standing.final, ledger.kept_steps);
+  each(job_status.windows_trained, job_status.windows_retrained, job_status.final,
+       progress.kept_steps);
 }
 
-constexpr size_t kFewestFigures = 24;  // the rest are 0 in a ledger from before they were added
+constexpr size_t kFewestFigures = 24;  // the rest are 0 in a progress from before they were added
 constexpr double kLargestCount = 0x1p53;
 constexpr size_t kLongestDigest = 64;
 
-[[noreturn]] void refuse_ledger() {
+[[noreturn]] void refuse_progress() {
   throw InputError("the saved queue of work is not one of this job. Leave out --resume.");
 }
 
@@ -44,38 +46,39 @@ WindowSet windows_in(const NamedTensors& saved, std::string_view name) {
   return {{words.begin(), words.end()}};
 }
 
-Ledger figures_in(const NamedTensors& saved) {
-  Ledger ledger;
-  if (!saved.contains(Ledger::kSteps)) return ledger;
+JobProgress figures_in(const NamedTensors& saved) {
+  JobProgress progress;
+  if (!saved.contains(JobProgress::kSteps)) return progress;
   const int64_t steps =
-      saved_tensor(saved, Ledger::kSteps, DType::kInt64, Shape{1}).host<int64_t>()[0];
-  if (steps < 0 || static_cast<double>(steps) > kLargestCount) refuse_ledger();
-  ledger.standing.total.steps = steps;
-  if (!saved.contains("queue/figures")) return ledger;
+      saved_tensor(saved, JobProgress::kSteps, DType::kInt64, Shape{1}).host<int64_t>()[0];
+  if (steps < 0 || static_cast<double>(steps) > kLargestCount) refuse_progress();
+  progress.job_status.total.steps = steps;
+  if (!saved.contains("queue/figures")) return progress;
 
   std::span figures = doubles_in(saved, "queue/figures");
-  if (figures.size() < kFewestFigures) refuse_ledger();
-  for_each_figure(ledger, [&]<class T>(T& figure) {
+  if (figures.size() < kFewestFigures) refuse_progress();
+  for_each_figure(progress, [&]<class T>(T& figure) {
     if (figures.empty()) return;
     const double value = std::exchange(figures, figures.subspan(1)).front();
     if constexpr (std::is_same_v<T, double>) {
       figure = value;
     } else {
-      if (!(std::abs(value) <= kLargestCount)) refuse_ledger();
+      if (!(std::abs(value) <= kLargestCount)) refuse_progress();
       figure = static_cast<T>(static_cast<int64_t>(value));
     }
   });
-  Standing& standing = ledger.standing;
-  standing.last.quality = Quality::restore(doubles_in(saved, "queue/last"));
-  standing.kept.quality = Quality::restore(doubles_in(saved, "queue/kept"));
-  using enum Standing::Phase;
-  if (standing.pass < 0 || standing.phase < kSetUp || standing.phase > kRewind) refuse_ledger();
+  JobStatus& job_status = progress.job_status;
+  job_status.last.quality = Quality::restore(doubles_in(saved, "queue/last"));
+  job_status.kept.quality = Quality::restore(doubles_in(saved, "queue/kept"));
+  using enum JobStatus::Phase;
+  if (job_status.pass < 0 || job_status.phase < kSetUp || job_status.phase > kRewind)
+    refuse_progress();
   if (saved.contains("queue/replaces")) {
     const auto letters = saved_tensor(saved, "queue/replaces", DType::kInt32).host<int32_t>();
-    if (letters.size() > kLongestDigest) refuse_ledger();
-    standing.replaces.emplace(letters.begin(), letters.end());
+    if (letters.size() > kLongestDigest) refuse_progress();
+    job_status.replaces.emplace(letters.begin(), letters.end());
   }
-  return ledger;
+  return progress;
 }
 
 }  // namespace
@@ -92,14 +95,14 @@ Tally& Tally::operator+=(const Tally& other) {
   return *this;
 }
 
-void Ledger::audit(const Receipts& saved) {
+void JobProgress::audit(const Receipts& saved) {
   for (const auto [index, window] : std::views::enumerate(windows)) {
     if (window != Window::kTrained) continue;
-    window = saved.covers(standing.pass, index) ? Window::kSaved : Window::kLost;
+    window = saved.covers(job_status.pass, index) ? Window::kSaved : Window::kLost;
   }
 }
 
-NamedTensors Ledger::save(Allocator& allocator) const {
+NamedTensors JobProgress::save(Allocator& allocator) const {
   std::vector<double> figures;
   for_each_figure(*this, [&](auto figure) { figures.push_back(static_cast<double>(figure)); });
   const auto those = [&](auto... states) {
@@ -109,43 +112,43 @@ NamedTensors Ledger::save(Allocator& allocator) const {
     }
     return Tensor::of(allocator, set.words);
   };
-  NamedTensors saved = {{kSteps, Tensor::of(allocator, std::array{standing.total.steps})},
+  NamedTensors saved = {{kSteps, Tensor::of(allocator, std::array{job_status.total.steps})},
                         {"queue/figures", Tensor::of(allocator, figures)},
-                        {"queue/last", Tensor::of(allocator, standing.last.quality.save())},
-                        {"queue/kept", Tensor::of(allocator, standing.kept.quality.save())},
+                        {"queue/last", Tensor::of(allocator, job_status.last.quality.save())},
+                        {"queue/kept", Tensor::of(allocator, job_status.kept.quality.save())},
                         {"queue/done", those(Window::kTrained, Window::kSaved)},
                         {"queue/unsaved", those(Window::kTrained)},
                         {"queue/lost", those(Window::kLost)},
                         {"queue/first_pass", Tensor::of(allocator, first_pass.save())}};
-  if (const auto& digest = standing.replaces) {
+  if (const auto& digest = job_status.replaces) {
     saved["queue/replaces"] =
         Tensor::of(allocator, std::vector<int32_t>(digest->begin(), digest->end()));
   }
   return saved;
 }
 
-Standing Ledger::standing_in(const NamedTensors& saved) { return figures_in(saved).standing; }
+JobStatus JobProgress::status_in(const NamedTensors& saved) { return figures_in(saved).job_status; }
 
-Ledger Ledger::restore(const NamedTensors& saved) {
-  Ledger ledger = figures_in(saved);
-  if (!saved.contains("queue/figures")) return ledger;
+JobProgress JobProgress::restore(const NamedTensors& saved) {
+  JobProgress progress = figures_in(saved);
+  if (!saved.contains("queue/figures")) return progress;
   const WindowSet done = windows_in(saved, "queue/done");
-  // A ledger from before there were audits has only the one set, and is taken at its word.
+  // A progress from before there were audits has only the one set, and is taken at its word.
   const bool audited = saved.contains("queue/lost");
   const WindowSet lost = audited ? windows_in(saved, "queue/lost") : WindowSet();
   const WindowSet unsaved = audited ? windows_in(saved, "queue/unsaved") : WindowSet();
-  ledger.windows.resize(done.words.size() * WindowSet::kWordBits);
-  for (const auto [index, window] : std::views::enumerate(ledger.windows)) {
+  progress.windows.resize(done.words.size() * WindowSet::kWordBits);
+  for (const auto [index, window] : std::views::enumerate(progress.windows)) {
     if (done.contains(index)) window = unsaved.contains(index) ? Window::kTrained : Window::kSaved;
     if (lost.contains(index)) window = Window::kLost;
   }
-  ledger.first_pass = Metrics::restore(doubles_in(saved, "queue/first_pass"));
-  return ledger;
+  progress.first_pass = Metrics::restore(doubles_in(saved, "queue/first_pass"));
+  return progress;
 }
 
-void Ledger::fit_windows(int64_t count) {
+void JobProgress::fit_windows(int64_t count) {
   if (!windows.empty() && std::ssize(windows) != round_up(count, WindowSet::kWordBits)) {
-    refuse_ledger();
+    refuse_progress();
   }
   windows.resize(count);
 }

@@ -44,7 +44,7 @@ struct Tally {
 };
 
 // What every worker is told.
-struct Standing {
+struct JobStatus {
   enum class Phase { kSetUp, kTrain, kClose, kFinished, kRewind };  // saved by number
 
   Phase phase = Phase::kSetUp;
@@ -77,7 +77,7 @@ struct Standing {
   }
 };
 
-struct Ledger {
+struct JobProgress {
   // With this one, any mode can continue the model. The names of the others start with the prefix.
   static constexpr const char* kSteps = "trainer/steps";
   static constexpr std::string_view kPrefix = "queue/";
@@ -89,8 +89,8 @@ struct Ledger {
     kLost,     // counted, and to be trained again
   };
 
-  Standing standing;
-  EarlyStopping stopping;
+  JobStatus job_status;
+  StoppingRule stopping;
   int64_t kept_steps = 0;
   std::vector<Window> windows;  // of this pass
   Metrics first_pass;           // its rows, each scored before it was trained on
@@ -99,10 +99,10 @@ struct Ledger {
   void audit(const Receipts& saved);
 
   NamedTensors save(Allocator& allocator) const;
-  // Takes what there is: all of a ledger, the steps alone, or nothing. Fresh windows fill up the
+  // Takes what there is: all of a progress, the steps alone, or nothing. Fresh windows fill up the
   // last word of a WindowSet. Throws InputError for what no job saves.
-  static Ledger restore(const NamedTensors& saved);
-  static Standing standing_in(const NamedTensors& saved);
+  static JobProgress restore(const NamedTensors& saved);
+  static JobStatus status_in(const NamedTensors& saved);
   // After restore(). Throws InputError if it was saved with another number of them.
   void fit_windows(int64_t count);
 };

@@ -50,12 +50,12 @@ struct Holder {
   friend bool operator==(const Holder&, const Holder&) = default;
 };
 
-struct Report {
+struct LeaseResult {
   Tally tally;
   Metrics scored;      // of a first pass's window, if the job has no validation
   Receipts saved;      // of an audit: what every server has
   Quality quality;     // of a validation
-  NamedTensors start;  // of a set-up: what Ledger::restore() takes
+  NamedTensors start;  // of a set-up: what JobProgress::restore() takes
   // Of a validation, if other rows choose the best pass and when to stop.
   std::optional<Quality> stopping;
 };

@@ -19,15 +19,15 @@ inline Clock::duration duration_of(double seconds) {
 
 // It gives up only when a run of failures has passed both limits. Quick failures alone may be a
 // restart, and a long silence alone may be that this process was itself frozen.
-struct PatienceOptions {
+struct RetryOptions {
   int failures = 20;
   double seconds = 60;
 };
 
 // Follows one run of consecutive failures.
-class Patience {
+class RetryPolicy {
  public:
-  explicit Patience(const PatienceOptions& options) : options_(options) {}
+  explicit RetryPolicy(const RetryOptions& options) : options_(options) {}
 
   void succeeded() { failures_ = 0; }
 
@@ -44,7 +44,7 @@ class Patience {
   }
 
  private:
-  PatienceOptions options_;
+  RetryOptions options_;
   int failures_ = 0;
   Clock::time_point since_;
 };

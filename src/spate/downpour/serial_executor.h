@@ -1,4 +1,4 @@
-// Runs errands in order on a thread of its own, so that a training thread need not wait for a
+// Runs tasks in order on a thread of its own, so that a training thread need not wait for a
 // server. They mostly wait, so they are not work for the task pool.
 
 #pragma once
@@ -12,14 +12,14 @@
 
 namespace spate {
 
-// Thread-safe. Once an errand has thrown, the rest are dropped and every call throws the same.
-// Destroying it waits for the errand in hand, and drops the others.
-class Courier {
+// Thread-safe. Once an task has thrown, the rest are dropped and every call throws the same.
+// Destroying it waits for the task in hand, and drops the others.
+class SerialExecutor {
  public:
-  explicit Courier(int most_in_flight);
+  explicit SerialExecutor(int most_in_flight);
 
   // Waits while that many are unfinished.
-  void send(std::move_only_function<void()> errand);
+  void send(std::move_only_function<void()> task);
   // Waits until all are finished.
   void flush();
 
@@ -30,7 +30,7 @@ class Courier {
   const int most_in_flight_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::deque<std::move_only_function<void()>> errands_;  // the first may be in hand
+  std::deque<std::move_only_function<void()>> tasks_;  // the first may be in hand
   std::exception_ptr error_;
   std::jthread thread_;
 };

@@ -26,7 +26,7 @@ class Journal;
 }
 
 // The model that a run keeps.
-struct Kept {
+struct KeptModel {
   int64_t pass = 0;  // from 1
   Validation validation = Validation::kHeldOut;
   std::string time;  // the column by which that went forward in time, if it did
@@ -39,7 +39,7 @@ struct Kept {
 
 struct TrainResult {
   std::string model;  // the folder
-  Kept kept;
+  KeptModel kept;
   int64_t passes = 0;
   int64_t rows = 0;  // trained on, over all passes
   int64_t bad_rows = 0;
@@ -135,19 +135,19 @@ std::string as_text(const Result& result);
 
 // What metrics.jsonl holds: an object on each line.
 std::string as_json_lines(const ModelSummary& model, const report::Journal& journal,
-                          const std::optional<Probed>& probed);
+                          const std::optional<SampleFindings>& findings);
 
 // "deepfm, vectors of 16, layers 128,64, 31,233 dense weights"
 std::string shape_of(const ModelSummary& model);
 // "1,000,000 rows in 1 pass and 5.8 s, 171,000 rows/s"
 std::string work_of(const TrainResult& result);
 // "100,000 rows held out"
-std::string validation_of(const Kept& kept);
+std::string validation_of(const KeptModel& kept);
 // "AUC 0.7512, log loss 0.4301, calibration 1.002"
 std::string format_as(const Quality& quality);
 
-void to_json(nlohmann::json& json, const Kept& kept);
-void from_json(const nlohmann::json& json, Kept& kept);
+void to_json(nlohmann::json& json, const KeptModel& kept);
+void from_json(const nlohmann::json& json, KeptModel& kept);
 void to_json(nlohmann::json& json, const TrainResult& result);
 void from_json(const nlohmann::json& json, TrainResult& result);
 

@@ -6,7 +6,7 @@
 namespace spate {
 
 GraphInputs encode_rows(const std::string& model, const Settings& settings, Observer& observer) {
-  const Description trained = Description::of(ModelReader(model), model);
+  const ModelCard trained = ModelCard::of(ModelReader(model), model);
   const Options options =
       settings.options({.input = {.slots = trained.options.options().input.slots}});
   Runtime runtime(options);

@@ -138,9 +138,9 @@ Grid coverage_grid(const std::vector<std::string>& columns, const Coverage& cove
   return grid;
 }
 
-Grid importance_grid(const Probed::OfTarget& probed) {
+Grid importance_grid(const SampleFindings::OfTarget& findings) {
   Grid grid = {.header = {"Column", "Rise in loss"}};
-  for (const auto& [column, importance] : probed.columns) {
+  for (const auto& [column, importance] : findings.columns) {
     const double error = 2 * importance.error;
     const Cell rise = {fmt::format("{:+.1f}%", 100 * importance.rise),
                        fmt::format("±{:.1f}", 100 * error)};

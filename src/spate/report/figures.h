@@ -54,6 +54,6 @@ Grid slice_grid(const EvalResult& result, size_t slicing, size_t target);
 // `in_training` may be null.
 Grid coverage_grid(const std::vector<std::string>& columns, const Coverage& coverage,
                    const Coverage* in_training);
-Grid importance_grid(const Probed::OfTarget& probed);
+Grid importance_grid(const SampleFindings::OfTarget& findings);
 
 }  // namespace spate::report

@@ -99,10 +99,10 @@ Html label_cards(const Quality& label, const Quality* baseline) {
          card("Calibration", "Below the diagonal, scores are too high.", as_html(calibration));
 }
 
-Html probed_cards(const std::optional<Probed>& probed, size_t target) {
-  if (!probed) return {};
-  const Probed::OfTarget& found = probed->targets.at(target);
-  const std::string rows = counted(probed->rows, "row");
+Html findings_cards(const std::optional<SampleFindings>& findings, size_t target) {
+  if (!findings) return {};
+  const SampleFindings::OfTarget& found = findings->targets.at(target);
+  const std::string rows = counted(findings->rows, "row");
   Html all;
   if (!found.bands.empty()) {
     Series means = {.name = "Model", .dots = true};
@@ -233,10 +233,10 @@ std::string training_page(const RunFacts& run, const std::vector<std::string>& n
     const Quality& quality = of_target(run.quality, target);
     body += heading("Predicting " + printable(quality.target), run.measured_on);
     body += tiles(readings_of(quality, nullptr));
-    body += cards({label_cards(quality, nullptr), probed_cards(run.probed, target)});
+    body += cards({label_cards(quality, nullptr), findings_cards(run.findings, target)});
     learning += passes_card(run, target);
   }
-  if (!run.probed) {
+  if (!run.findings) {
     body += cards({card("Importance by permutation",
                         "This run did not measure it. For that, give rows that the model has not "
                         "seen to: spate eval MODEL DATA --report FILE",
@@ -271,7 +271,7 @@ std::string eval_page(const ModelFacts& model, const std::vector<std::string>& d
     body += tiles(readings_of(result, target));
     Html all =
         label_cards(quality, baseline != nullptr ? &of_target(baseline->quality, target) : nullptr);
-    all += probed_cards(result.probed, target);
+    all += findings_cards(result.findings, target);
     for (size_t i = 0; i < result.slicings.size(); ++i) {
       all += card("By " + printable(result.slicings[i].column),
                   baseline != nullptr ? "Each figure has its change from the baseline's." : "",

@@ -33,7 +33,7 @@ struct RunFacts {
   std::string measured_on;
   std::vector<std::string> columns;
   Coverage coverage;
-  std::optional<Probed> probed;
+  std::optional<SampleFindings> findings;
   double input_wait_share = 0;
   std::vector<ModelFacts::Size> memory;
 };

@@ -183,10 +183,10 @@ void Calls::in_order(std::span<Call> calls, FunctionRef<void(Line&)> after_first
 }
 
 void Calls::run(std::span<Call> calls) {
-  PatienceOptions longer = options_.patience;
+  RetryOptions longer = options_.patience;
   longer.seconds *= kBusyFactor;
-  std::vector silent(links_.size(), Patience(options_.patience));
-  std::vector busy(links_.size(), Patience(longer));
+  std::vector silent(links_.size(), RetryPolicy(options_.patience));
+  std::vector busy(links_.size(), RetryPolicy(longer));
   in_order(calls, [&](Line& line) {
     Call& call = *line.front();
     const int server = call.server;

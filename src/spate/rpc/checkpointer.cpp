@@ -36,32 +36,33 @@ v1::JobRecord record_of(const ModelReader& saved, const std::filesystem::path& f
 
 }  // namespace
 
-Keeper::Keeper(const ServerOptions& options, Machine& machine, Tenancy& tenancy, Notify notify)
+Checkpointer::Checkpointer(const ServerOptions& options, ShardRuntime& runtime, JobSlot& slot,
+                           Notify notify)
     : options_(options),
-      machine_(machine),
-      tenancy_(tenancy),
+      runtime_(runtime),
+      slot_(slot),
       notify_(std::move(notify)),
-      writer_(options.folder, machine.pool, alone(), "--dir") {
+      writer_(options.folder, runtime.pool, alone(), "--dir") {
   recover();
-  thread_ = std::jthread(std::bind_front(&Keeper::run, this));
+  thread_ = std::jthread(std::bind_front(&Checkpointer::run, this));
 }
 
-void Keeper::recover() {
+void Checkpointer::recover() {
   if (writer_.has_model()) record_of(ModelReader(options_.folder), options_.folder);
   const std::optional<ModelReader> checkpoint = writer_.resume();
   if (!checkpoint) return;
   const v1::JobRecord job = record_of(*checkpoint, options_.folder);
-  const NamedTensors state = checkpoint->state(machine_.allocator);
-  const std::shared_ptr<Tenant> tenant = tenancy_.recover(job, state);
-  ServerShard& shard = tenant->shard;
-  shard.restore(checkpoint->dense(machine_.allocator), state);
-  checkpoint->load_table(shard.table(), machine_.allocator, machine_.pool);
+  const NamedTensors state = checkpoint->state(runtime_.allocator);
+  const std::shared_ptr<HostedJob> hosted = slot_.recover(job, state);
+  ServerShard& shard = hosted->shard;
+  shard.restore(checkpoint->dense(runtime_.allocator), state);
+  checkpoint->load_table(shard.table(), runtime_.allocator, runtime_.pool);
   if (const int64_t rows = shard.table().rows();
       rows != checkpoint->table_usage().rows && job.shard().max_table_bytes() == 0) {
     throw_damaged(options_.folder.string(), fmt::format("its files hold {}", counted(rows, "row")));
   }
 
-  const Tenancy::Record record = tenancy_.record(*tenant);
+  const JobSlot::Record record = slot_.record(*hosted);
   saved_ = {job, shard.changes(), record.changes, record.stage, shard.steps(), shard.receipts()};
   notify_(fmt::format("recovered {} as of step {}", counted(shard.table().rows(), "row"),
                       format_count(shard.steps())));
@@ -69,14 +70,14 @@ void Keeper::recover() {
 
 // A young model that lost most of its steps would start again among stale gradients, and without a
 // slow start. The caller holds the mutex.
-bool Keeper::has_much_to_lose() const {
+bool Checkpointer::has_much_to_lose() const {
   constexpr int64_t kFewestSteps = 32;
-  const std::shared_ptr<Tenant> tenant = tenancy_.tenant();
-  return tenant && saved_.is_of(*tenant) &&
-         tenant->shard.steps() - saved_.steps >= std::max(kFewestSteps, saved_.steps / 8);
+  const std::shared_ptr<HostedJob> hosted = slot_.hosted();
+  return hosted && saved_.is_of(*hosted) &&
+         hosted->shard.steps() - saved_.steps >= std::max(kFewestSteps, saved_.steps / 8);
 }
 
-void Keeper::run(const std::stop_token& stop) {
+void Checkpointer::run(const std::stop_token& stop) {
   const double given = std::min(options_.checkpoint_seconds, kLongestRest);
   double rest = given > 0 ? given : kShortestRest;
   std::unique_lock lock(mutex_);
@@ -89,12 +90,12 @@ void Keeper::run(const std::stop_token& stop) {
     }
     wanted_ = false;
     const std::optional<int64_t> keep_pass = std::exchange(keep_wanted_, std::nullopt);
-    const std::function<void()> errand = std::exchange(errand_, nullptr);
+    const std::function<void()> task = std::exchange(errand_, nullptr);
     lock.unlock();
     const Clock::time_point began = Clock::now();
     std::string failure;
     try {
-      if (errand) errand();
+      if (task) task();
       save_changes(keep_pass);
     } catch (const std::exception& error) {
       failure = fmt::format("it cannot save: {}", error.what());
@@ -108,42 +109,43 @@ void Keeper::run(const std::stop_token& stop) {
   }
 }
 
-void Keeper::save_now() { save_changes(std::nullopt); }
+void Checkpointer::save_now() { save_changes(std::nullopt); }
 
-Keeper::Checkpoint Keeper::last_saved() const {
+Checkpointer::Checkpoint Checkpointer::last_saved() const {
   const std::scoped_lock lock(mutex_);
   return saved_;
 }
 
-void Keeper::save_changes(std::optional<int64_t> keep_pass) {
+void Checkpointer::save_changes(std::optional<int64_t> keep_pass) {
   const std::scoped_lock writing(writing_);
-  const std::shared_ptr<Tenant> tenant = tenancy_.tenant();
-  if (!tenant || !tenant->shard.is_sealed()) return;
+  const std::shared_ptr<HostedJob> hosted = slot_.hosted();
+  if (!hosted || !hosted->shard.is_sealed()) return;
   Checkpoint last = last_saved();
-  if (!last.is_of(*tenant)) {
+  if (!last.is_of(*hosted)) {
     writer_.start_afresh();
     last = {};
   }
   if (last.job.has_kept_pass() && keep_pass <= last.job.kept_pass()) keep_pass.reset();
-  if (!keep_pass && tenant->shard.changes() == last.shard_changes &&
-      tenancy_.changes() == last.record_changes) {
+  if (!keep_pass && hosted->shard.changes() == last.shard_changes &&
+      slot_.changes() == last.record_changes) {
     return;
   }
-  commit(*tenant, last, keep_pass);
+  commit(*hosted, last, keep_pass);
 }
 
 // The caller holds `writing_`.
-void Keeper::commit(Tenant& tenant, const Checkpoint& last, std::optional<int64_t> keep_pass) {
-  ServerShard& shard = tenant.shard;
-  // The ledger is taken first, so every lease that it shows as done is in the weights.
-  Tenancy::Record record = tenancy_.record(tenant);
+void Checkpointer::commit(HostedJob& hosted, const Checkpoint& last,
+                          std::optional<int64_t> keep_pass) {
+  ServerShard& shard = hosted.shard;
+  // The progress is taken first, so every lease that it shows as done is in the weights.
+  JobSlot::Record record = slot_.record(hosted);
   record.job.set_rewound(last.job.rewound());
   if (last.job.has_kept_pass()) record.job.set_kept_pass(last.job.kept_pass());
   record.job.set_kept_digest(last.job.kept_digest());
   std::optional<ServerShard::Pause> pause(std::in_place, shard);
   ServerShard::State state = pause->state();
   const int64_t steps = shard.steps();
-  state.rest.merge(record.ledger);
+  state.rest.merge(record.progress);
   if (keep_pass && shard.latest_pass() <= keep_pass) {
     writer_.save_best({state.dense, state.rest, shard.table()});
     record.job.set_kept_pass(*keep_pass);
@@ -159,7 +161,7 @@ void Keeper::commit(Tenant& tenant, const Checkpoint& last, std::optional<int64_
   saved_ = {record.job, state.changes, record.changes, record.stage, steps, state.receipts};
 }
 
-bool Keeper::request_and_wait(std::unique_lock<std::mutex>& lock, FunctionRef<bool()> done) {
+bool Checkpointer::request_and_wait(std::unique_lock<std::mutex>& lock, FunctionRef<bool()> done) {
   if (done()) return true;
   wanted_ = true;
   changed_.notify_all();
@@ -169,13 +171,14 @@ bool Keeper::request_and_wait(std::unique_lock<std::mutex>& lock, FunctionRef<bo
   return done();
 }
 
-v1::SaveReply Keeper::save(const std::shared_ptr<Tenant>& tenant, const v1::SaveRequest& request) {
-  ServerShard& shard = tenant->shard;
+v1::SaveReply Checkpointer::save(const std::shared_ptr<HostedJob>& hosted,
+                                 const v1::SaveRequest& request) {
+  ServerShard& shard = hosted->shard;
   shard.seal();
   if (request.has_close_pass()) shard.close_pass(request.close_pass());
   // A server that has restarted may never reach a mark that it gave before.
   const int64_t mark = std::min(request.has_mark() ? request.mark() : INT64_MAX, shard.changes());
-  const int64_t record_mark = request.has_mark() ? 0 : tenancy_.changes();
+  const int64_t record_mark = request.has_mark() ? 0 : slot_.changes();
   // A worker that asks to keep a pass that training has left was silent for too long.
   const bool keep = request.has_keep_pass() && shard.latest_pass() <= request.keep_pass();
 
@@ -184,7 +187,7 @@ v1::SaveReply Keeper::save(const std::shared_ptr<Tenant>& tenant, const v1::Save
   v1::SaveReply reply;
   reply.set_mark(mark);
   reply.set_saved(request_and_wait(lock, [&] {
-    return saved_.is_of(*tenant) && saved_.shard_changes >= mark &&
+    return saved_.is_of(*hosted) && saved_.shard_changes >= mark &&
            saved_.record_changes >= record_mark &&
            (!keep || (saved_.job.has_kept_pass() && saved_.job.kept_pass() >= request.keep_pass()));
   }));
@@ -192,99 +195,100 @@ v1::SaveReply Keeper::save(const std::shared_ptr<Tenant>& tenant, const v1::Save
   return reply;
 }
 
-// Has the keeper's thread carry out an errand, unless what has been saved of the job shows it done.
-// No reference to the tenant is held meanwhile, so that the errand can free its table.
-void Keeper::run_errand(std::shared_ptr<Tenant> tenant, Errand errand,
-                        bool (*done)(const v1::JobRecord&)) {
-  const auto is_done = [=, this, job = tenant->job, attempt = tenant->attempt] {
+// Has the checkpointer's thread carry out an task, unless what has been saved of the job shows it
+// done. No reference to the hosted job is held meanwhile, so that the task can free its table.
+void Checkpointer::run_errand(std::shared_ptr<HostedJob> hosted, Task task,
+                              bool (*done)(const v1::JobRecord&)) {
+  const auto is_done = [=, this, job = hosted->job, attempt = hosted->attempt] {
     return saved_.job.job() == job && saved_.job.attempt() == attempt && done(saved_.job);
   };
   std::unique_lock lock(mutex_);
-  errand_ = [=, this, errand = std::move(errand), meant = std::weak_ptr(tenant)] {
+  errand_ = [=, this, task = std::move(task), meant = std::weak_ptr(hosted)] {
     const std::scoped_lock writing(writing_);
     if (const std::scoped_lock looking(mutex_); is_done()) return;
-    if (std::shared_ptr<Tenant> still = meant.lock(); still && still == tenancy_.tenant())
-      errand(std::move(still));
+    if (std::shared_ptr<HostedJob> still = meant.lock(); still && still == slot_.hosted())
+      task(std::move(still));
   };
-  tenant.reset();
+  hosted.reset();
   if (!request_and_wait(lock, is_done)) throw Busy("it is saving");
 }
 
-void Keeper::set_aside(std::shared_ptr<Tenant> tenant, int64_t keep_pass) {
-  if (tenant->shard.is_sealed()) throw InputError("the job has been set up.");
+void Checkpointer::set_aside(std::shared_ptr<HostedJob> hosted, int64_t keep_pass) {
+  if (hosted->shard.is_sealed()) throw InputError("the job has been set up.");
   run_errand(
-      std::move(tenant),
-      [=, this](const std::shared_ptr<Tenant>& loaded) { keep_and_empty(*loaded, keep_pass); },
+      std::move(hosted),
+      [=, this](const std::shared_ptr<HostedJob>& loaded) { keep_and_empty(*loaded, keep_pass); },
       [](const v1::JobRecord& job) { return job.has_kept_pass(); });
 }
 
 // It commits nothing, so that a restart during set-up still forgets the job.
-void Keeper::keep_and_empty(Tenant& tenant, int64_t keep_pass) {
-  ServerShard& shard = tenant.shard;
+void Checkpointer::keep_and_empty(HostedJob& hosted, int64_t keep_pass) {
+  ServerShard& shard = hosted.shard;
   ServerShard::State state = ServerShard::Pause(shard).state();
-  state.rest[Ledger::kSteps] = Tensor::of(machine_.allocator, std::array{shard.steps()});
+  state.rest[JobProgress::kSteps] = Tensor::of(runtime_.allocator, std::array{shard.steps()});
   {
     const std::scoped_lock lock(mutex_);
     saved_ = {};  // of an earlier job, whose best the writer is about to let go
   }
   writer_.start_afresh();
   writer_.save_best({state.dense, state.rest, shard.table()});
-  v1::JobRecord job = tenancy_.record(tenant).job;
+  v1::JobRecord job = slot_.record(hosted).job;
   job.set_kept_pass(keep_pass);
   job.set_kept_digest(shard.table().digest());
-  if (!tenancy_.exchange(tenant, tenant.emptied(machine_))) return;
+  if (!slot_.exchange(hosted, hosted.emptied(runtime_))) return;
   const std::scoped_lock lock(mutex_);
   saved_ = {.job = job};
 }
 
-void Keeper::rewind(std::shared_ptr<Tenant> tenant, int64_t kept_pass, int64_t close_pass) {
+void Checkpointer::rewind(std::shared_ptr<HostedJob> hosted, int64_t kept_pass,
+                          int64_t close_pass) {
   if (close_pass < kept_pass || close_pass > INT32_MAX)
     throw InputError("there is no pass {}.", close_pass);
   const Checkpoint last = last_saved();
   const v1::JobRecord& job = last.job;
-  if (!last.is_of(*tenant) || !job.has_kept_pass() ||
+  if (!last.is_of(*hosted) || !job.has_kept_pass() ||
       (!job.rewound() && job.kept_pass() != kept_pass)) {
     throw PeerError("it does not have the model of pass {}, the best.", kept_pass + 1);
   }
   run_errand(
-      std::move(tenant),
-      [=, this](std::shared_ptr<Tenant> old) { load_best(std::move(old), close_pass); },
+      std::move(hosted),
+      [=, this](std::shared_ptr<HostedJob> old) { load_best(std::move(old), close_pass); },
       [](const v1::JobRecord& saved) { return saved.rewound(); });
 }
 
 // The old table goes first, since there may not be room for both. Should the load then fail, only
 // a model that the job has given up is lost, and it can be tried again.
-void Keeper::load_best(std::shared_ptr<Tenant> tenant, int64_t close_pass) {
+void Checkpointer::load_best(std::shared_ptr<HostedJob> hosted, int64_t close_pass) {
   const ModelReader best = writer_.reopen_best();
-  const std::shared_ptr<Tenant> fresh = tenant->emptied(machine_);
-  fresh->shard.restore(best.dense(machine_.allocator), best.state(machine_.allocator));
+  const std::shared_ptr<HostedJob> fresh = hosted->emptied(runtime_);
+  fresh->shard.restore(best.dense(runtime_.allocator), best.state(runtime_.allocator));
   fresh->shard.close_pass(close_pass);
-  if (!tenancy_.exchange(*tenant, fresh)) return;
-  tenant.reset();
-  best.load_table(fresh->shard.table(), machine_.allocator, machine_.pool);
+  if (!slot_.exchange(*hosted, fresh)) return;
+  hosted.reset();
+  best.load_table(fresh->shard.table(), runtime_.allocator, runtime_.pool);
   Checkpoint last = last_saved();
   last.job.set_rewound(true);
   commit(*fresh, last, std::nullopt);
 }
 
-bool Keeper::has_saved_stage(uint64_t job, int64_t stage) {
+bool Checkpointer::has_saved_stage(uint64_t job, int64_t stage) {
   std::unique_lock lock(mutex_);
   return request_and_wait(
       lock, [&] { return stage == 0 || (saved_.job.job() == job && saved_.stage >= stage); });
 }
 
-std::optional<int64_t> Keeper::saved_steps(const Tenant& tenant) const {
+std::optional<int64_t> Checkpointer::saved_steps(const HostedJob& hosted) const {
   const std::scoped_lock lock(mutex_);
-  return saved_.is_of(tenant) ? std::optional(saved_.steps) : std::nullopt;
+  return saved_.is_of(hosted) ? std::optional(saved_.steps) : std::nullopt;
 }
 
-uint64_t Keeper::Opened::id() const {
+uint64_t Checkpointer::Opened::id() const {
   return hash_of(job.job(), std::hash<std::string>()(reader.snapshot().state.name));
 }
 
-// Null if the slot holds nothing of this tenant's.
-std::shared_ptr<const Keeper::Opened> Keeper::open(const Tenant& tenant, v1::Slot slot,
-                                                   bool latest) {
+// Null if the slot holds nothing of this hosted job's.
+std::shared_ptr<const Checkpointer::Opened> Checkpointer::open(const HostedJob& hosted,
+                                                               v1::Slot slot, bool latest) {
   if (!v1::Slot_IsValid(slot)) throw InputError("there is no slot {}.", static_cast<int>(slot));
   const std::scoped_lock lock(opening_);
   std::shared_ptr<const Opened>& opened = opened_[slot];
@@ -293,25 +297,25 @@ std::shared_ptr<const Keeper::Opened> Keeper::open(const Tenant& tenant, v1::Slo
     auto reader =
         ModelReader::find(options_.folder, slot == v1::BEST ? Saved::kBest : Saved::kCheckpoint);
     if (!reader) return nullptr;
-    NamedTensors tensors = reader->state(machine_.allocator);
-    tensors.merge(reader->dense(machine_.allocator));
+    NamedTensors tensors = reader->state(runtime_.allocator);
+    tensors.merge(reader->dense(runtime_.allocator));
     v1::JobRecord job = record_of(*reader, options_.folder);
     opened = std::make_shared<Opened>(*std::move(reader), std::move(job), std::move(tensors));
   }
-  return Checkpoint{opened->job}.is_of(tenant) ? opened : nullptr;
+  return Checkpoint{opened->job}.is_of(hosted) ? opened : nullptr;
 }
 
-std::shared_ptr<const Keeper::Opened> Keeper::listed(const Tenant& tenant, v1::Slot slot,
-                                                     uint64_t id) {
-  auto opened = open(tenant, slot, /*latest=*/false);
+std::shared_ptr<const Checkpointer::Opened> Checkpointer::listed(const HostedJob& hosted,
+                                                                 v1::Slot slot, uint64_t id) {
+  auto opened = open(hosted, slot, /*latest=*/false);
   if (!opened || opened->id() != id)
     throw PeerError("it has replaced the save that was being read.");
   return opened;
 }
 
-v1::Listing Keeper::list(const Tenant& tenant, v1::Slot slot) {
+v1::Listing Checkpointer::list(const HostedJob& hosted, v1::Slot slot) {
   v1::Listing listing;
-  const auto opened = open(tenant, slot, /*latest=*/true);
+  const auto opened = open(hosted, slot, /*latest=*/true);
   if (!opened) return listing;
   listing.set_id(opened->id());
   listing.set_snapshot(format_snapshot(opened->reader.snapshot()));
@@ -321,8 +325,8 @@ v1::Listing Keeper::list(const Tenant& tenant, v1::Slot slot) {
   return listing;
 }
 
-v1::ReadReply Keeper::read(const Tenant& tenant, const v1::ReadRequest& request) {
-  const auto opened = listed(tenant, request.slot(), request.listing());
+v1::ReadReply Checkpointer::read(const HostedJob& hosted, const v1::ReadRequest& request) {
+  const auto opened = listed(hosted, request.slot(), request.listing());
   const std::vector<ModelFile> files = opened->reader.files();
   const auto file = std::ranges::find(files, request.checksum(), &ModelFile::checksum);
   if (file == files.end() || request.offset() > file->bytes) {
@@ -335,8 +339,8 @@ v1::ReadReply Keeper::read(const Tenant& tenant, const v1::ReadRequest& request)
   return reply;
 }
 
-v1::Tensor Keeper::read(const Tenant& tenant, const v1::ReadTensorRequest& request) {
-  const auto opened = listed(tenant, request.slot(), request.listing());
+v1::Tensor Checkpointer::read(const HostedJob& hosted, const v1::ReadTensorRequest& request) {
+  const auto opened = listed(hosted, request.slot(), request.listing());
   const auto found = opened->tensors.find(request.name());
   if (found == opened->tensors.end()) throw InputError("the save has no such tensor.");
   return message_of(found->first, found->second);

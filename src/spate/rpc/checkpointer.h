@@ -15,28 +15,28 @@
 
 namespace spate::rpc {
 
-// Thread-safe. The machine and the tenancy must outlive it.
-class Keeper {
+// Thread-safe. The machine and the slot must outlive it.
+class Checkpointer {
  public:
-  Keeper(const ServerOptions& options, Machine& machine, Tenancy& tenancy, Notify notify);
+  Checkpointer(const ServerOptions& options, ShardRuntime& runtime, JobSlot& slot, Notify notify);
 
   // Waits a moment at most, so a long save takes several calls.
-  v1::SaveReply save(const std::shared_ptr<Tenant>& tenant, const v1::SaveRequest& request);
-  // These two give the tenant's job another shard. They wait a moment, and then throw Busy.
+  v1::SaveReply save(const std::shared_ptr<HostedJob>& hosted, const v1::SaveRequest& request);
+  // These two give the hosted job's job another shard. They wait a moment, and then throw Busy.
   //
   // What has been loaded becomes the best, and the new shard is empty.
-  void set_aside(std::shared_ptr<Tenant> tenant, int64_t keep_pass);
+  void set_aside(std::shared_ptr<HostedJob> hosted, int64_t keep_pass);
   // The new shard is the best, and takes no pushes up to `close_pass`. It is done once in a job.
-  void rewind(std::shared_ptr<Tenant> tenant, int64_t kept_pass, int64_t close_pass);
+  void rewind(std::shared_ptr<HostedJob> hosted, int64_t kept_pass, int64_t close_pass);
   // Whether a checkpoint holds that stage of the queue. If not, it asks for one and waits a moment.
   bool has_saved_stage(uint64_t job, int64_t stage);
   // Returns once all is saved.
   void save_now();
-  std::optional<int64_t> saved_steps(const Tenant& tenant) const;
+  std::optional<int64_t> saved_steps(const HostedJob& hosted) const;
 
-  v1::Listing list(const Tenant& tenant, v1::Slot slot);
-  v1::ReadReply read(const Tenant& tenant, const v1::ReadRequest& request);
-  v1::Tensor read(const Tenant& tenant, const v1::ReadTensorRequest& request);
+  v1::Listing list(const HostedJob& hosted, v1::Slot slot);
+  v1::ReadReply read(const HostedJob& hosted, const v1::ReadRequest& request);
+  v1::Tensor read(const HostedJob& hosted, const v1::ReadTensorRequest& request);
 
  private:
   // What the last checkpoint holds.
@@ -48,8 +48,8 @@ class Keeper {
     int64_t steps = 0;
     Receipts receipts;
 
-    bool is_of(const Tenant& tenant) const {
-      return job.has_shard() && job.job() == tenant.job && job.attempt() == tenant.attempt;
+    bool is_of(const HostedJob& hosted) const {
+      return job.has_shard() && job.job() == hosted.job && job.attempt() == hosted.attempt;
     }
   };
 
@@ -62,25 +62,24 @@ class Keeper {
     uint64_t id() const;
   };
 
-  using Errand = std::function<void(std::shared_ptr<Tenant>)>;
+  using Task = std::function<void(std::shared_ptr<HostedJob>)>;
 
   void recover();
-  void run_errand(std::shared_ptr<Tenant> tenant, Errand errand,
-                  bool (*done)(const v1::JobRecord&));
-  void keep_and_empty(Tenant& tenant, int64_t keep_pass);
-  void load_best(std::shared_ptr<Tenant> tenant, int64_t close_pass);
+  void run_errand(std::shared_ptr<HostedJob> hosted, Task task, bool (*done)(const v1::JobRecord&));
+  void keep_and_empty(HostedJob& hosted, int64_t keep_pass);
+  void load_best(std::shared_ptr<HostedJob> hosted, int64_t close_pass);
   Checkpoint last_saved() const;
-  void commit(Tenant& tenant, const Checkpoint& last, std::optional<int64_t> keep_pass);
+  void commit(HostedJob& hosted, const Checkpoint& last, std::optional<int64_t> keep_pass);
   bool has_much_to_lose() const;
   void run(const std::stop_token& stop);
   void save_changes(std::optional<int64_t> keep_pass);
   bool request_and_wait(std::unique_lock<std::mutex>& lock, FunctionRef<bool()> done);
-  std::shared_ptr<const Opened> open(const Tenant& tenant, v1::Slot slot, bool latest);
-  std::shared_ptr<const Opened> listed(const Tenant& tenant, v1::Slot slot, uint64_t id);
+  std::shared_ptr<const Opened> open(const HostedJob& hosted, v1::Slot slot, bool latest);
+  std::shared_ptr<const Opened> listed(const HostedJob& hosted, v1::Slot slot, uint64_t id);
 
   const ServerOptions options_;
-  Machine& machine_;
-  Tenancy& tenancy_;
+  ShardRuntime& runtime_;
+  JobSlot& slot_;
   const Notify notify_;
 
   std::mutex writing_;  // taken first; guards the writer

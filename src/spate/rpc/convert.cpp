@@ -230,7 +230,7 @@ Lease value_of(const v1::Lease& message) {
           message.bar(), message.final()};
 }
 
-v1::FinishRequest message_of(const Report& report) {
+v1::FinishRequest message_of(const LeaseResult& report) {
   v1::FinishRequest message;
   *message.mutable_tally() = message_of(report.tally);
   const std::vector<double> scored = report.scored.save();
@@ -242,7 +242,7 @@ v1::FinishRequest message_of(const Report& report) {
   return message;
 }
 
-Report value_of(const v1::FinishRequest& message, Allocator& allocator) {
+LeaseResult value_of(const v1::FinishRequest& message, Allocator& allocator) {
   const auto scored = values_of<double>(message.scored());
   for (const double value : scored) finite_figure(value);
   constexpr int64_t kMostInALease = int64_t{1} << 40;
@@ -255,25 +255,25 @@ Report value_of(const v1::FinishRequest& message, Allocator& allocator) {
                                              : std::nullopt};
 }
 
-v1::Standing message_of(const Standing& standing) {
+v1::Standing message_of(const JobStatus& job_status) {
   v1::Standing message;
-  message.set_phase(static_cast<v1::Standing::Phase>(standing.phase));
-  message.set_pass(standing.pass);
-  message.set_final(standing.final);
-  message.set_share(standing.share);
-  *message.mutable_total() = message_of(standing.total);
-  message.set_leased_again(standing.leased_again);
-  message.set_windows_trained(standing.windows_trained);
-  message.set_windows_retrained(standing.windows_retrained);
-  message.set_seconds(standing.seconds);
-  *message.mutable_last() = message_of(standing.last);
-  *message.mutable_kept() = message_of(standing.kept);
-  if (standing.replaces) message.set_replaces(*standing.replaces);
+  message.set_phase(static_cast<v1::Standing::Phase>(job_status.phase));
+  message.set_pass(job_status.pass);
+  message.set_final(job_status.final);
+  message.set_share(job_status.share);
+  *message.mutable_total() = message_of(job_status.total);
+  message.set_leased_again(job_status.leased_again);
+  message.set_windows_trained(job_status.windows_trained);
+  message.set_windows_retrained(job_status.windows_retrained);
+  message.set_seconds(job_status.seconds);
+  *message.mutable_last() = message_of(job_status.last);
+  *message.mutable_kept() = message_of(job_status.kept);
+  if (job_status.replaces) message.set_replaces(*job_status.replaces);
   return message;
 }
 
-Standing value_of(const v1::Standing& message) {
-  return {.phase = enum_of(message.phase(), Standing::Phase::kRewind),
+JobStatus value_of(const v1::Standing& message) {
+  return {.phase = enum_of(message.phase(), JobStatus::Phase::kRewind),
           .pass = message.pass(),
           .final = message.final(),
           .share = message.share(),

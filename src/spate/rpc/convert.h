@@ -53,9 +53,9 @@ v1::Receipts message_of(const Receipts& receipts);
 Receipts value_of(const v1::Receipts& message);
 v1::Lease message_of(const Lease& lease, int thread);
 Lease value_of(const v1::Lease& message);
-v1::FinishRequest message_of(const Report& report);
-Report value_of(const v1::FinishRequest& message, Allocator& allocator);
-v1::Standing message_of(const Standing& standing);
-Standing value_of(const v1::Standing& message);
+v1::FinishRequest message_of(const LeaseResult& report);
+LeaseResult value_of(const v1::FinishRequest& message, Allocator& allocator);
+v1::Standing message_of(const JobStatus& job_status);
+JobStatus value_of(const v1::Standing& message);
 
 }  // namespace spate::rpc

@@ -43,55 +43,56 @@ std::vector<std::string> differences(const v1::JobSpec& worker, const v1::JobSpe
       "again, pass --replace, and --resume if --out has a checkpoint.");
 }
 
-void check_place(const v1::Caller& caller, const Tenant& tenant) {
-  if (caller.server() == tenant.spec.server()) return;
+void check_place(const v1::Caller& caller, const HostedJob& hosted) {
+  if (caller.server() == hosted.spec.server()) return;
   throw InputError(
       "it is server {} of its job, but number {} in --servers. Name each server once, and in the "
       "same "
       "order for every worker.",
-      tenant.spec.server() + int64_t{1}, caller.server() + int64_t{1});
+      hosted.spec.server() + int64_t{1}, caller.server() + int64_t{1});
 }
 
 }  // namespace
 
-Machine::Machine(TaskPool& task_pool, size_t most)
+ShardRuntime::ShardRuntime(TaskPool& task_pool, size_t most)
     : pool(task_pool), most_bytes(most), cpu(open_cpu({})), allocator({&cpu->device()}) {}
 
-Tenant::Tenant(Machine& machine, uint64_t job_id, int64_t attempt_number, v1::ShardSpec given)
+HostedJob::HostedJob(ShardRuntime& runtime, uint64_t job_id, int64_t attempt_number,
+                     v1::ShardSpec given)
     : job(job_id),
       attempt(attempt_number),
       spec(std::move(given)),
-      stream(machine.cpu->device().make_stream("server")),
-      kernels(machine.cpu->make_kernels({*stream, machine.allocator, machine.pool})),
-      shard(value_of(spec), {machine.cpu->device(), machine.allocator, *stream, *kernels},
-            machine.pool, machine.most_bytes) {}
+      stream(runtime.cpu->device().make_stream("server")),
+      kernels(runtime.cpu->make_kernels({*stream, runtime.allocator, runtime.pool})),
+      shard(value_of(spec), {runtime.cpu->device(), runtime.allocator, *stream, *kernels},
+            runtime.pool, runtime.most_bytes) {}
 
-std::shared_ptr<Tenant> Tenancy::tenant() const {
+std::shared_ptr<HostedJob> JobSlot::hosted() const {
   const std::scoped_lock lock(mutex_);
-  return tenant_;
+  return hosted_;
 }
 
-std::shared_ptr<Tenant> Tenancy::tenant(const v1::Caller& caller) const {
+std::shared_ptr<HostedJob> JobSlot::hosted(const v1::Caller& caller) const {
   const std::scoped_lock lock(mutex_);
-  if (!tenant_ || tenant_->job != caller.job()) refuse_unknown_job();
-  check_place(caller, *tenant_);
+  if (!hosted_ || hosted_->job != caller.job()) refuse_unknown_job();
+  check_place(caller, *hosted_);
   last_used_ = Clock::now();
-  return tenant_;
+  return hosted_;
 }
 
-bool Tenancy::has_workers(uint64_t but) const {
+bool JobSlot::has_workers(uint64_t but) const {
   if (!queue_) return !released_ && Clock::now() - last_used_ < kQuiet;
   const Clock::time_point since = Clock::now() - duration_of(queue_->spec.lease_seconds());
   return last_used_ >= since && roster_.has_others(but, since);
 }
 
-bool Tenancy::has_work_to_lose() const {
-  return tenant_ && !released_ && tenant_->shard.latest_pass();
+bool JobSlot::has_work_to_lose() const {
+  return hosted_ && !released_ && hosted_->shard.latest_pass();
 }
 
 // Drops the job that it has, or throws with `why` the caller is not of that job.
-void Tenancy::make_way(const v1::Caller& caller, bool replace, std::string_view why) {
-  if (!tenant_ && !queue_) return;
+void JobSlot::make_way(const v1::Caller& caller, bool replace, std::string_view why) {
+  if (!hosted_ && !queue_) return;
   const bool running = has_workers(caller.worker());
   if (!replace && (has_work_to_lose() || (running && queue_ && !released_))) {
     throw InputError(
@@ -101,49 +102,50 @@ void Tenancy::make_way(const v1::Caller& caller, bool replace, std::string_view 
         why);
   }
   if (running) throw InUse("another job is using it");
-  tenant_.reset();
+  hosted_.reset();
   queue_.reset();
   released_ = false;
 }
 
-void Tenancy::create(const v1::CreateRequest& request) {
+void JobSlot::create(const v1::CreateRequest& request) {
   const v1::Caller& caller = request.caller();
   if (request.spec().server() != caller.server())
     throw InputError("the shard is another server's.");
   const std::scoped_lock lock(mutex_);
   const bool known =
-      (tenant_ && tenant_->job == caller.job()) || (queue_ && queue_->job == caller.job());
-  if (known && tenant_) {
-    check_place(caller, *tenant_);
-    if (request.attempt() == tenant_->attempt) return;
-    if (request.attempt() < tenant_->attempt || tenant_->shard.latest_pass()) {
+      (hosted_ && hosted_->job == caller.job()) || (queue_ && queue_->job == caller.job());
+  if (known && hosted_) {
+    check_place(caller, *hosted_);
+    if (request.attempt() == hosted_->attempt) return;
+    if (request.attempt() < hosted_->attempt || hosted_->shard.latest_pass()) {
       throw PeerError("another worker has set up the job, while this one was silent.");
     }
   }
-  auto tenant = std::make_shared<Tenant>(machine_, caller.job(), request.attempt(), request.spec());
-  const bool same_owner = tenant_ && tenant_->spec.has_owner() && tenant->spec.has_owner() &&
-                          tenant_->spec.owner() == tenant->spec.owner();
+  auto hosted =
+      std::make_shared<HostedJob>(runtime_, caller.job(), request.attempt(), request.spec());
+  const bool same_owner = hosted_ && hosted_->spec.has_owner() && hosted->spec.has_owner() &&
+                          hosted_->spec.owner() == hosted->spec.owner();
   if (!known) make_way(caller, request.replace() || same_owner, "it holds a part of another job");
-  tenant_ = std::move(tenant);
+  hosted_ = std::move(hosted);
   last_used_ = Clock::now();
   ++changes_;
 }
 
-bool Tenancy::exchange(const Tenant& old, std::shared_ptr<Tenant> fresh) {
+bool JobSlot::exchange(const HostedJob& old, std::shared_ptr<HostedJob> fresh) {
   const std::scoped_lock lock(mutex_);
-  if (tenant_.get() != &old) return false;
-  tenant_ = std::move(fresh);
+  if (hosted_.get() != &old) return false;
+  hosted_ = std::move(fresh);
   return true;
 }
 
-void Tenancy::release(const v1::Caller& caller) {
+void JobSlot::release(const v1::Caller& caller) {
   const std::scoped_lock lock(mutex_);
-  if (!tenant_ || tenant_->job != caller.job() || released_) return;
+  if (!hosted_ || hosted_->job != caller.job() || released_) return;
   released_ = true;
   ++changes_;
 }
 
-uint64_t Tenancy::join(const v1::JoinRequest& request) {
+uint64_t JobSlot::join(const v1::JoinRequest& request) {
   Queue wanted = {random_id(), request.spec(), Coordinator(value_of(request.spec()))};
   if (!request.confirms()) throw InputError("it is too old. Run one version of Spate on all.");
   const std::scoped_lock lock(mutex_);
@@ -154,14 +156,14 @@ uint64_t Tenancy::join(const v1::JoinRequest& request) {
       return queue_->job;
     why = fmt::format("it does not fit the server's job, since {}", fmt::join(found, ", and "));
   } else if (has_work_to_lose() && !request.replace()) {
-    check_place(request.caller(), *tenant_);
+    check_place(request.caller(), *hosted_);
   }
   make_way(request.caller(), request.replace(), why);
   last_used_ = Clock::now();
   return queue_.emplace(std::move(wanted)).job;
 }
 
-void Tenancy::with_queue(uint64_t job, bool changes, FunctionRef<void(Queue&)> use) {
+void JobSlot::with_queue(uint64_t job, bool changes, FunctionRef<void(Queue&)> use) {
   const std::scoped_lock lock(mutex_);
   if (!queue_ || queue_->job != job) refuse_unknown_job();
   last_used_ = Clock::now();
@@ -169,22 +171,23 @@ void Tenancy::with_queue(uint64_t job, bool changes, FunctionRef<void(Queue&)> u
   use(*queue_);
 }
 
-std::optional<Standing> Tenancy::standing() const {
+std::optional<JobStatus> JobSlot::job_status() const {
   const std::scoped_lock lock(mutex_);
-  return queue_.transform([](const Queue& queue) { return queue.coordinator.ledger().standing; });
+  return queue_.transform(
+      [](const Queue& queue) { return queue.coordinator.progress().job_status; });
 }
 
-v1::JobSpec Tenancy::open_spec() const {
+v1::JobSpec JobSlot::open_spec() const {
   const std::scoped_lock lock(mutex_);
   return queue_ && !released_ ? queue_->spec : v1::JobSpec();
 }
 
-int64_t Tenancy::changes() const {
+int64_t JobSlot::changes() const {
   const std::scoped_lock lock(mutex_);
   return changes_;
 }
 
-Tenancy::Record Tenancy::record(const Tenant& of) const {
+JobSlot::Record JobSlot::record(const HostedJob& of) const {
   const std::scoped_lock lock(mutex_);
   Record record = {.changes = changes_};
   record.job.set_job(of.job);
@@ -193,20 +196,21 @@ Tenancy::Record Tenancy::record(const Tenant& of) const {
   record.job.set_released(released_);
   if (queue_ && queue_->job == of.job) {
     *record.job.mutable_queue() = queue_->spec;
-    record.ledger = queue_->coordinator.ledger().save(machine_.allocator);
+    record.progress = queue_->coordinator.progress().save(runtime_.allocator);
     record.stage = queue_->coordinator.stage();
   }
   return record;
 }
 
-std::shared_ptr<Tenant> Tenancy::recover(const v1::JobRecord& job, const NamedTensors& ledger) {
+std::shared_ptr<HostedJob> JobSlot::recover(const v1::JobRecord& job,
+                                            const NamedTensors& progress) {
   const std::scoped_lock lock(mutex_);
   released_ = job.released();
   if (job.has_queue()) {
     queue_ = {job.job(), job.queue(), Coordinator(value_of(job.queue()), job.attempt())};
-    queue_->coordinator.restore(ledger);
+    queue_->coordinator.restore(progress);
   }
-  return tenant_ = std::make_shared<Tenant>(machine_, job.job(), job.attempt(), job.shard());
+  return hosted_ = std::make_shared<HostedJob>(runtime_, job.job(), job.attempt(), job.shard());
 }
 
 }  // namespace spate::rpc

@@ -20,8 +20,8 @@ class InUse : public Error {
 };
 
 // What a server's shards compute with.
-struct Machine {
-  Machine(TaskPool& task_pool, size_t most);
+struct ShardRuntime {
+  ShardRuntime(TaskPool& task_pool, size_t most);
 
   TaskPool& pool;
   size_t most_bytes;
@@ -30,12 +30,12 @@ struct Machine {
 };
 
 // One attempt at setting up a job's shard, and all that it has learnt since.
-struct Tenant {
-  Tenant(Machine& machine, uint64_t job_id, int64_t attempt_number, v1::ShardSpec given);
+struct HostedJob {
+  HostedJob(ShardRuntime& runtime, uint64_t job_id, int64_t attempt_number, v1::ShardSpec given);
 
   // The same, with a shard that has nothing in it.
-  std::shared_ptr<Tenant> emptied(Machine& machine) const {
-    return std::make_shared<Tenant>(machine, job, attempt, spec);
+  std::shared_ptr<HostedJob> emptied(ShardRuntime& runtime) const {
+    return std::make_shared<HostedJob>(runtime, job, attempt, spec);
   }
 
   const uint64_t job;
@@ -47,7 +47,7 @@ struct Tenant {
 };
 
 // Thread-safe.
-class Tenancy {
+class JobSlot {
  public:
   // The first server's part of an asynchronous job.
   struct Queue {
@@ -59,47 +59,47 @@ class Tenancy {
   // The job as of one moment, but for what its shard has learnt.
   struct Record {
     v1::JobRecord job;
-    NamedTensors ledger;
+    NamedTensors progress;
     int64_t stage = 0;
     int64_t changes = 0;
   };
 
-  Tenancy(Machine& machine, const Roster& roster) : machine_(machine), roster_(roster) {}
+  JobSlot(ShardRuntime& runtime, const Roster& roster) : runtime_(runtime), roster_(roster) {}
 
   // Null if it has none.
-  std::shared_ptr<Tenant> tenant() const;
+  std::shared_ptr<HostedJob> hosted() const;
   // Throws unless it is the caller's.
-  std::shared_ptr<Tenant> tenant(const v1::Caller& caller) const;
+  std::shared_ptr<HostedJob> hosted(const v1::Caller& caller) const;
 
   void create(const v1::CreateRequest& request);
   // Gives the same attempt at the job another shard. Returns false if `old` has gone meanwhile.
-  bool exchange(const Tenant& old, std::shared_ptr<Tenant> fresh);
+  bool exchange(const HostedJob& old, std::shared_ptr<HostedJob> fresh);
   void release(const v1::Caller& caller);
 
   // Returns the job that the worker is now of, which may be new.
   uint64_t join(const v1::JoinRequest& request);
-  // Runs `use` alone. `changes` says whether the ledger may then need saving.
+  // Runs `use` alone. `changes` says whether the progress may then need saving.
   void with_queue(uint64_t job, bool changes, FunctionRef<void(Queue&)> use);
-  std::optional<Standing> standing() const;
+  std::optional<JobStatus> job_status() const;
   // That of the queue, until it is released.
   v1::JobSpec open_spec() const;
 
   // Rises when the record changes.
   int64_t changes() const;
-  Record record(const Tenant& of) const;
-  // Returns the new tenant, whose shard is still empty.
-  std::shared_ptr<Tenant> recover(const v1::JobRecord& job, const NamedTensors& ledger);
+  Record record(const HostedJob& of) const;
+  // Returns the new hosted job, whose shard is still empty.
+  std::shared_ptr<HostedJob> recover(const v1::JobRecord& job, const NamedTensors& progress);
 
  private:
   bool has_workers(uint64_t but) const;
   bool has_work_to_lose() const;
   void make_way(const v1::Caller& caller, bool replace, std::string_view why);
 
-  Machine& machine_;
+  ShardRuntime& runtime_;
   const Roster& roster_;
 
   mutable std::mutex mutex_;
-  std::shared_ptr<Tenant> tenant_;
+  std::shared_ptr<HostedJob> hosted_;
   std::optional<Queue> queue_;
   bool released_ = false;
   int64_t changes_ = 0;

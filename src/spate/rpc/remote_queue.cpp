@@ -26,14 +26,15 @@ void RemoteQueue::join() {
 }
 
 // Answers to different threads may come out of order. A job never goes back to an earlier pass.
-void RemoteQueue::hear(const Standing& standing) {
-  hear_of_windows(standing.windows_trained);
+void RemoteQueue::hear(const JobStatus& job_status) {
+  hear_of_windows(job_status.windows_trained);
   const std::scoped_lock lock(mutex_);
-  if (standing.pass < standing_.pass || standing_.phase == Standing::Phase::kFinished) return;
-  if (standing.pass > standing_.pass && standing_.phase != Standing::Phase::kSetUp) {
-    ended_.push_back(standing.last);
+  if (job_status.pass < job_status_.pass || job_status_.phase == JobStatus::Phase::kFinished)
+    return;
+  if (job_status.pass > job_status_.pass && job_status_.phase != JobStatus::Phase::kSetUp) {
+    ended_.push_back(job_status.last);
   }
-  if (standing.phase != Standing::Phase::kSetUp) standing_ = standing;
+  if (job_status.phase != JobStatus::Phase::kSetUp) job_status_ = job_status;
 }
 
 // A first server that has gone back to its checkpoint learns from this how much it has lost.
@@ -47,9 +48,9 @@ int64_t RemoteQueue::windows_trained() const {
   return windows_trained_;
 }
 
-Standing RemoteQueue::standing() const {
+JobStatus RemoteQueue::job_status() const {
   const std::scoped_lock lock(mutex_);
-  return standing_;
+  return job_status_;
 }
 
 std::vector<PassResult> RemoteQueue::take_ended_passes() {
@@ -89,7 +90,7 @@ std::vector<RemoteQueue::Held> RemoteQueue::renew(const std::vector<Held>& lease
   return unwanted;
 }
 
-void RemoteQueue::finish(const Lease& lease, const Report& report) {
+void RemoteQueue::finish(const Lease& lease, const LeaseResult& report) {
   v1::FinishRequest request = rpc::message_of(report);
   *request.mutable_lease() = rpc::message_of(lease, 0);
   request.set_windows_trained(windows_trained());

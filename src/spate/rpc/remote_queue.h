@@ -26,21 +26,21 @@ class RemoteQueue {
   // The job's, which is the first worker's.
   double lease_seconds() const { return lease_seconds_; }
   // As of the latest answer.
-  Standing standing() const;
+  JobStatus job_status() const;
   // The passes that have been seen to end since the last call.
   std::vector<PassResult> take_ended_passes();
 
   Lease take(int thread);
   // Returns those that are no longer wanted. It tries once, and a failure changes nothing.
   std::vector<Held> renew(const std::vector<Held>& leases);
-  void finish(const Lease& lease, const Report& report);
+  void finish(const Lease& lease, const LeaseResult& report);
   // Gives back this worker's leases. Returns whether it was the last; it tries once.
   bool leave();
 
  private:
   void join();
-  bool is_being_set_up() const { return standing().phase == Standing::Phase::kSetUp; }
-  void hear(const Standing& standing);
+  bool is_being_set_up() const { return job_status().phase == JobStatus::Phase::kSetUp; }
+  void hear(const JobStatus& job_status);
   void hear_of_windows(int64_t trained);
   int64_t windows_trained() const;
 
@@ -51,7 +51,7 @@ class RemoteQueue {
   std::atomic<double> lease_seconds_ = 0;
 
   mutable std::mutex mutex_;
-  Standing standing_;
+  JobStatus job_status_;
   int64_t windows_trained_ = 0;
   std::vector<PassResult> ended_;
 };

@@ -31,9 +31,9 @@ NamedTensors select_rows(const NamedTensors& tensors, std::span<const uint32_t> 
 
 Receipts save_on(rpc::Calls& calls, int first, int end, const v1::SaveRequest& request) {
   Receipts of_all = {.pass = INT64_MAX};
-  PatienceOptions longer = calls.options().patience;
+  RetryOptions longer = calls.options().patience;
   longer.seconds *= kSavePatienceFactor;
-  std::map<int, std::pair<v1::SaveRequest, Patience>> saving;
+  std::map<int, std::pair<v1::SaveRequest, RetryPolicy>> saving;
   for (int server = first; server < end; ++server) saving.try_emplace(server, request, longer);
   while (!saving.empty()) {
     rpc::Round round(&rpc::Stub::AsyncSave);
@@ -239,7 +239,8 @@ struct RemoteStore::Fetch {
     for (const char* moment : kMoments) fetched.state.merge(dense(moment));
     fetched.state[Optimizer::kSteps] = tensor(0, ServerShard::dense_name(0, Optimizer::kSteps));
     for (const std::string& name : listings.front().tensors()) {
-      if (name == Ledger::kSteps || (slot == v1::CHECKPOINT && name.starts_with(Ledger::kPrefix))) {
+      if (name == JobProgress::kSteps ||
+          (slot == v1::CHECKPOINT && name.starts_with(JobProgress::kPrefix))) {
         fetched.state[name] = tensor(0, name);
       }
     }
@@ -254,10 +255,10 @@ Fetched RemoteStore::fetch_checkpoint() {
   saved.intersect(save_on(servers_.calls(), 1, servers_.count(), {}));
   while (std::ssize(fetch.listings) < servers_.count()) fetch.list_next();
   Fetched fetched = fetch.all();
-  if (!fetched.state.contains(Ledger::kSteps)) return fetched;
-  Ledger ledger = Ledger::restore(fetched.state);
-  ledger.audit(saved);
-  for (const auto& [name, tensor] : ledger.save(allocator_)) fetched.state[name] = tensor;
+  if (!fetched.state.contains(JobProgress::kSteps)) return fetched;
+  JobProgress progress = JobProgress::restore(fetched.state);
+  progress.audit(saved);
+  for (const auto& [name, tensor] : progress.save(allocator_)) fetched.state[name] = tensor;
   return fetched;
 }
 

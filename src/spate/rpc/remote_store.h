@@ -56,7 +56,7 @@ class RemoteStore {
   void rewind(int64_t kept_pass, int64_t next_pass);
 
   // Takes checkpoints, the first server's first: so the others have all that its queue shows as
-  // done, unless they have lost it. The ledger that it gives has been audited against them.
+  // done, unless they have lost it. The progress that it gives has been audited against them.
   Fetched fetch_checkpoint();
   // Nothing unless every server's best is of that pass.
   std::optional<Fetched> fetch_best(int64_t pass);

@@ -56,7 +56,7 @@ ServerStatus Servers::inspect(int server) const {
                                    reply.keys_pushed_per_second()}};
   if (reply.has_server()) status.part = Part{reply.server(), reply.servers()};
   if (reply.has_saved_steps()) status.saved_steps = reply.saved_steps();
-  if (reply.has_standing()) status.standing = rpc::value_of(reply.standing());
+  if (reply.has_standing()) status.job_status = rpc::value_of(reply.standing());
   for (const auto& worker : reply.workers()) {
     status.workers.push_back({worker.name(), worker.seconds_silent(), worker.requests()});
   }

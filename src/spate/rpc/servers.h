@@ -33,7 +33,7 @@ class Gone : public PeerError {
 
 struct ClientOptions {
   SecurityOptions security;
-  PatienceOptions patience;
+  RetryOptions patience;
   size_t piece_bytes = 1 * kMiB;  // of rows, weights or a file in one message
   // Once it is requested, a call that fails throws Interrupted and is not made again.
   std::stop_token stop;
@@ -51,7 +51,7 @@ struct ServerStatus {
   size_t max_memory_bytes = 0;
   Rates rates;
   std::vector<WorkerSeen> workers;
-  std::optional<Standing> standing;  // on the first server of an asynchronous job
+  std::optional<JobStatus> job_status;  // on the first server of an asynchronous job
 };
 
 // The things in which all workers of a job must agree, as names and values for a message. In UTF-8.

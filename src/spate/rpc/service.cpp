@@ -24,8 +24,8 @@ Service::Service(const ServerOptions& options, const Secrets& secrets, TaskPool&
                  Notify notify)
     : secrets_(secrets),
       notify_(notify ? std::move(notify) : [](std::string_view /*sentence*/) {}),
-      machine_(pool, options.max_memory),
-      keeper_(options, machine_, tenancy_, notify_) {}
+      runtime_(pool, options.max_memory),
+      checkpointer_(options, runtime_, slot_, notify_) {}
 
 grpc::Status Service::answer(const grpc::ServerContext& context, FunctionRef<void()> handle) const {
   const auto& headers = context.client_metadata();
@@ -54,33 +54,34 @@ grpc::Status Service::answer(const grpc::ServerContext& context, FunctionRef<voi
   }
 }
 
-std::shared_ptr<Tenant> Service::tenant_of(const v1::Caller& caller) {
-  auto tenant = tenancy_.tenant(caller);
+std::shared_ptr<HostedJob> Service::job_of(const v1::Caller& caller) {
+  auto hosted = slot_.hosted(caller);
   roster_.heard(caller.worker(), caller.name(), Clock::now());
-  return tenant;
+  return hosted;
 }
 
-std::shared_ptr<Tenant> Service::tenant_of(const v1::Caller& caller, int64_t attempt) {
-  auto tenant = tenant_of(caller);
-  if (attempt == tenant->attempt) return tenant;
+std::shared_ptr<HostedJob> Service::job_of(const v1::Caller& caller, int64_t attempt) {
+  auto hosted = job_of(caller);
+  if (attempt == hosted->attempt) return hosted;
   throw PeerError("another worker has set up the job, while this one was silent.");
 }
 
 v1::InspectReply Service::inspect(const v1::InspectRequest& /*request*/) {
   v1::InspectReply reply;
-  if (const auto tenant = tenancy_.tenant()) {
-    const TableUsage usage = tenant->shard.table().usage();
-    reply.set_server(tenant->spec.server());
-    reply.set_servers(tenant->spec.servers());
-    reply.set_steps(tenant->shard.steps());
+  if (const auto hosted = slot_.hosted()) {
+    const TableUsage usage = hosted->shard.table().usage();
+    reply.set_server(hosted->spec.server());
+    reply.set_servers(hosted->spec.servers());
+    reply.set_steps(hosted->shard.steps());
     reply.set_table_rows(usage.rows);
     reply.set_table_bytes(usage.bytes);
-    if (const auto steps = keeper_.saved_steps(*tenant)) reply.set_saved_steps(*steps);
+    if (const auto steps = checkpointer_.saved_steps(*hosted)) reply.set_saved_steps(*steps);
   }
-  if (const auto standing = tenancy_.standing()) *reply.mutable_standing() = message_of(*standing);
-  *reply.mutable_terms() = tenancy_.open_spec().terms();
-  reply.set_memory_bytes(machine_.allocator.used(Place::host()));
-  reply.set_max_memory_bytes(machine_.most_bytes);
+  if (const auto job_status = slot_.job_status())
+    *reply.mutable_standing() = message_of(*job_status);
+  *reply.mutable_terms() = slot_.open_spec().terms();
+  reply.set_memory_bytes(runtime_.allocator.used(Place::host()));
+  reply.set_max_memory_bytes(runtime_.most_bytes);
   const Rates rates = roster_.rates(Clock::now());
   reply.set_requests_per_second(rates.requests);
   reply.set_keys_pulled_per_second(rates.keys_pulled);
@@ -95,21 +96,21 @@ v1::InspectReply Service::inspect(const v1::InspectRequest& /*request*/) {
 }
 
 v1::Done Service::create(const v1::CreateRequest& request) {
-  tenancy_.create(request);
+  slot_.create(request);
   notify_(fmt::format("this is server {} of {} in a new job", request.spec().server() + 1,
                       request.spec().servers()));
   return {};
 }
 
 v1::Done Service::load(const v1::LoadRequest& request) {
-  const auto tenant = tenant_of(request.caller(), request.attempt());
-  const NamedTensors tensors = value_of(request.tensors(), machine_.allocator);
+  const auto hosted = job_of(request.caller(), request.attempt());
+  const NamedTensors tensors = value_of(request.tensors(), runtime_.allocator);
   if (request.has_step()) {
-    tenant->shard.load_step(request.step());
+    hosted->shard.load_step(request.step());
   } else if (request.has_dense_table()) {
-    tenant->shard.load_dense(request.dense_table(), tensors);
+    hosted->shard.load_dense(request.dense_table(), tensors);
   } else if (request.has_section() && v1::LoadRequest::Section_IsValid(request.section())) {
-    tenant->shard.load(static_cast<Section>(request.section()), tensors);
+    hosted->shard.load(static_cast<Section>(request.section()), tensors);
   } else {
     throw InputError("the request does not say what to load.");
   }
@@ -117,8 +118,8 @@ v1::Done Service::load(const v1::LoadRequest& request) {
 }
 
 v1::PullReply Service::pull(const v1::PullRequest& request) {
-  const auto tenant = tenant_of(request.caller());
-  ServerShard& shard = tenant->shard;
+  const auto hosted = job_of(request.caller());
+  ServerShard& shard = hosted->shard;
   const auto keys = values_of<uint64_t>(request.keys());
   const size_t values = keys.size() * shard.table().width();
   if (values * sizeof(float) > kLargestMessage) {
@@ -142,7 +143,7 @@ v1::PullReply Service::pull(const v1::PullRequest& request) {
 }
 
 v1::PushReply Service::push(const v1::PushRequest& request) {
-  const auto tenant = tenant_of(request.caller());
+  const auto hosted = job_of(request.caller());
   const KeyCounts seen = {values_of<uint64_t>(request.keys()),
                           values_of<uint16_t>(request.spaces()), values_of<float>(request.shows()),
                           values_of<float>(request.clicks())};
@@ -152,7 +153,7 @@ v1::PushReply Service::push(const v1::PushRequest& request) {
     widened.resize(halves.size());
     packed::take_row<false>(std::as_bytes(halves).data(), Wire::kBf16, widened);
   }
-  const Changed changed = tenant->shard.push(
+  const Changed changed = hosted->shard.push(
       stamp_of(request.stamp()), seen,
       request.bf16() ? widened : values_of<float>(request.gradients()),
       request.has_step() ? std::optional(request.step()) : std::nullopt, request.ends_step());
@@ -163,77 +164,77 @@ v1::PushReply Service::push(const v1::PushRequest& request) {
 }
 
 v1::DenseReply Service::pull_dense(const v1::PullDenseRequest& request) {
-  const auto tenant = tenant_of(request.caller());
+  const auto hosted = job_of(request.caller());
   v1::DenseReply reply;
-  const auto values = make_room<float>(reply.mutable_values(), tenant->spec.dense_table_size());
-  reply.set_version(tenant->shard.pull_dense(request.table(), values));
+  const auto values = make_room<float>(reply.mutable_values(), hosted->spec.dense_table_size());
+  reply.set_version(hosted->shard.pull_dense(request.table(), values));
   return reply;
 }
 
 v1::DenseReply Service::push_dense(const v1::PushDenseRequest& request) {
   v1::DenseReply reply;
-  reply.set_version(tenant_of(request.caller())
+  reply.set_version(job_of(request.caller())
                         ->shard.push_dense(stamp_of(request.stamp()), request.table(),
                                            values_of<float>(request.gradients())));
   return reply;
 }
 
 v1::ConfirmReply Service::confirm(const v1::ConfirmRequest& request) {
-  const auto tenant = tenant_of(request.caller());
+  const auto hosted = job_of(request.caller());
   const auto window = request.has_window() ? std::optional(request.window()) : std::nullopt;
   v1::ConfirmReply reply;
-  reply.set_whole(tenant->shard.confirm(stamp_of(request.last()), request.since(), window));
+  reply.set_whole(hosted->shard.confirm(stamp_of(request.last()), request.since(), window));
   return reply;
 }
 
 v1::Done Service::release(const v1::Caller& request) {
-  tenancy_.release(request);
+  slot_.release(request);
   roster_.left(request.worker());
   return {};
 }
 
 v1::SaveReply Service::save(const v1::SaveRequest& request) {
-  return keeper_.save(tenant_of(request.caller()), request);
+  return checkpointer_.save(job_of(request.caller()), request);
 }
 
 v1::Done Service::set_aside(const v1::SetAsideRequest& request) {
-  keeper_.set_aside(tenant_of(request.caller(), request.attempt()), request.keep_pass());
+  checkpointer_.set_aside(job_of(request.caller(), request.attempt()), request.keep_pass());
   return {};
 }
 
 v1::Done Service::rewind(const v1::RewindRequest& request) {
-  keeper_.rewind(tenant_of(request.caller()), request.kept_pass(), request.close_pass());
+  checkpointer_.rewind(job_of(request.caller()), request.kept_pass(), request.close_pass());
   return {};
 }
 
 v1::Listing Service::list(const v1::ListRequest& request) {
-  return keeper_.list(*tenant_of(request.caller()), request.slot());
+  return checkpointer_.list(*job_of(request.caller()), request.slot());
 }
 
 v1::ReadReply Service::read(const v1::ReadRequest& request) {
-  return keeper_.read(*tenant_of(request.caller()), request);
+  return checkpointer_.read(*job_of(request.caller()), request);
 }
 
 v1::Tensor Service::read_tensor(const v1::ReadTensorRequest& request) {
-  return keeper_.read(*tenant_of(request.caller()), request);
+  return checkpointer_.read(*job_of(request.caller()), request);
 }
 
 v1::QueueReply Service::on_queue(const v1::Caller& caller, bool changes,
                                  FunctionRef<void(Coordinator&, v1::QueueReply&)> use) {
   v1::QueueReply reply;
-  tenancy_.with_queue(caller.job(), changes, [&](Tenancy::Queue& queue) {
+  slot_.with_queue(caller.job(), changes, [&](JobSlot::Queue& queue) {
     roster_.heard(caller.worker(), caller.name(), Clock::now());
     reply.set_job(queue.job);
     reply.set_lease_seconds(queue.spec.lease_seconds());
     use(queue.coordinator, reply);
-    *reply.mutable_standing() = message_of(queue.coordinator.ledger().standing);
+    *reply.mutable_standing() = message_of(queue.coordinator.progress().job_status);
   });
   return reply;
 }
 
 v1::QueueReply Service::join(const v1::JoinRequest& request) {
   v1::Caller caller = request.caller();
-  caller.set_job(tenancy_.join(request));
+  caller.set_job(slot_.join(request));
   return on_queue(caller, false, [](Coordinator& /*queue*/, v1::QueueReply& /*reply*/) {});
 }
 
@@ -241,9 +242,8 @@ v1::QueueReply Service::take(const v1::TakeRequest& request) {
   const Holder holder = holder_of(request.caller(), request.thread());
   const uint64_t job = request.caller().job();
   int64_t stage = 0;
-  tenancy_.with_queue(job, false,
-                      [&](Tenancy::Queue& queue) { stage = queue.coordinator.stage(); });
-  if (!keeper_.has_saved_stage(job, stage)) throw Busy("it is saving");
+  slot_.with_queue(job, false, [&](JobSlot::Queue& queue) { stage = queue.coordinator.stage(); });
+  if (!checkpointer_.has_saved_stage(job, stage)) throw Busy("it is saving");
   return on_queue(request.caller(), false, [&](Coordinator& queue, v1::QueueReply& reply) {
     if (queue.stage() != stage) throw Busy("it is saving");
     queue.catch_up(request.windows_trained());
@@ -262,7 +262,7 @@ v1::QueueReply Service::renew(const v1::RenewRequest& request) {
 }
 
 v1::QueueReply Service::finish(const v1::FinishRequest& request) {
-  const Report report = value_of(request, machine_.allocator);
+  const LeaseResult report = value_of(request, runtime_.allocator);
   return on_queue(request.caller(), true, [&](Coordinator& queue, v1::QueueReply& /*reply*/) {
     queue.catch_up(request.windows_trained());
     queue.finish(value_of(request.lease()), report, Clock::now());

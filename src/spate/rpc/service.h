@@ -14,7 +14,7 @@ class Service final : public v1::Server::Service {
   // The secrets and the pool must outlive it.
   Service(const ServerOptions& options, const Secrets& secrets, TaskPool& pool, Notify notify);
 
-  void save_now() { keeper_.save_now(); }
+  void save_now() { checkpointer_.save_now(); }
 
 // Each call of spate.proto, and the method that answers it.
 #define SPATE_CALL(Name, method, Request, Reply)                                                \
@@ -50,17 +50,17 @@ class Service final : public v1::Server::Service {
 #undef SPATE_CALL
 
   grpc::Status answer(const grpc::ServerContext& context, FunctionRef<void()> handle) const;
-  std::shared_ptr<Tenant> tenant_of(const v1::Caller& caller);
-  std::shared_ptr<Tenant> tenant_of(const v1::Caller& caller, int64_t attempt);
+  std::shared_ptr<HostedJob> job_of(const v1::Caller& caller);
+  std::shared_ptr<HostedJob> job_of(const v1::Caller& caller, int64_t attempt);
   v1::QueueReply on_queue(const v1::Caller& caller, bool changes,
                           FunctionRef<void(Coordinator&, v1::QueueReply&)> use);
 
   const Secrets& secrets_;
   const Notify notify_;
-  Machine machine_;
+  ShardRuntime runtime_;
   Roster roster_{Clock::now()};
-  Tenancy tenancy_{machine_, roster_};
-  Keeper keeper_;
+  JobSlot slot_{runtime_, roster_};
+  Checkpointer checkpointer_;
 };
 
 }  // namespace spate::rpc

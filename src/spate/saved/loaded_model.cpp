@@ -5,10 +5,10 @@
 
 namespace spate {
 
-FinishedModel::FinishedModel(const ModelReader& saved, const std::string& folder, TaskPool& pool,
-                             const std::stop_token& stop)
-    : description_(Description::of(saved, folder)),
-      options_(description_.options.options()),
+LoadedModel::LoadedModel(const ModelReader& saved, const std::string& folder, TaskPool& pool,
+                         const std::stop_token& stop)
+    : card_(ModelCard::of(saved, folder)),
+      options_(card_.options.options()),
       logit_offset_(logit_offset_of(options_)),
       backend_(open_cpu()),
       stream_(backend_->device().make_stream("compute")),

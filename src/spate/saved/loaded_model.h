@@ -15,15 +15,15 @@
 namespace spate {
 
 // Any number of threads may look up its rows, and run its network on tapes of their own.
-class FinishedModel {
+class LoadedModel {
  public:
   // The pool must outlive it. Throws InputError if the model is damaged, and Interrupted if
   // stopped.
-  FinishedModel(const ModelReader& saved, const std::string& folder, TaskPool& pool,
-                const std::stop_token& stop = {});
+  LoadedModel(const ModelReader& saved, const std::string& folder, TaskPool& pool,
+              const std::stop_token& stop = {});
 
-  const Description& description() const { return description_; }
-  const Schema& schema() const { return description_.schema; }
+  const ModelCard& card() const { return card_; }
+  const Schema& schema() const { return card_.schema; }
   float logit_offset() const { return logit_offset_; }
 
   Backend& backend() { return *backend_; }
@@ -31,7 +31,7 @@ class FinishedModel {
   Table& table() { return table_; }
 
  private:
-  const Description description_;
+  const ModelCard card_;
   const Options options_;
   const float logit_offset_;
   std::unique_ptr<Backend> backend_;

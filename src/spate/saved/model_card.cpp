@@ -51,7 +51,7 @@ auto reading(const std::string& folder, const Read& read) {
 
 }  // namespace
 
-void to_json(Json& json, const Kept& kept) {
+void to_json(Json& json, const KeptModel& kept) {
   json = json_of_quality(kept.quality, "valid_rows");
   json.update({{"kept_pass", kept.pass},
                {"validation", kept.validation},
@@ -62,7 +62,7 @@ void to_json(Json& json, const Kept& kept) {
                {"unseen", kept.unseen}});
 }
 
-void from_json(const Json& json, Kept& kept) {
+void from_json(const Json& json, KeptModel& kept) {
   const Json time = json.value("validation_time", Json());
   kept = {.pass = json.at("kept_pass"),
           .validation = json.at("validation"),
@@ -148,44 +148,43 @@ void from_json(const Json& json, Settings& settings) {
   }
 }
 
-std::vector<Norm> Description::norms() const {
+std::vector<Norm> ModelCard::norms() const {
   if (!reference.norms.empty()) return reference.norms;
   return {Norm::of(schema, result.kept.quality, result.kept.unseen)};
 }
 
-Json Description::json() const {
+Json ModelCard::json() const {
   return {{"schema", schema},         {"options", options},    {"inputs", inputs},
           {"result", result},         {"format", format},      {"time", time},
           {"provenance", provenance}, {"reference", reference}};
 }
 
-Description Description::of(const ModelReader& model, const std::string& folder) {
+ModelCard ModelCard::of(const ModelReader& model, const std::string& folder) {
   return reading(folder, [&json = model.description(), &folder] {
-    Description description = {.schema = json.at("schema"),
-                               .options = json.at("options").get<Settings>(),
-                               .inputs = json.at("inputs"),
-                               .result = json.at("result"),
-                               .format = json.value("format", 1),
-                               .time = json.value("time", json.at("options").value("time", "")),
-                               .provenance = json.value("provenance", Provenance()),
-                               .reference = json.value("reference", Reference())};
-    if (!json.contains("provenance"))
-      description.provenance = provenance_in_format_1(description.inputs);
-    description.result.model = folder;
+    ModelCard card = {.schema = json.at("schema"),
+                      .options = json.at("options").get<Settings>(),
+                      .inputs = json.at("inputs"),
+                      .result = json.at("result"),
+                      .format = json.value("format", 1),
+                      .time = json.value("time", json.at("options").value("time", "")),
+                      .provenance = json.value("provenance", Provenance()),
+                      .reference = json.value("reference", Reference())};
+    if (!json.contains("provenance")) card.provenance = provenance_in_format_1(card.inputs);
+    card.result.model = folder;
     // What a model does not record is newer than it, and had no part in it.
-    description.options.fill_from(
+    card.options.fill_from(
         Settings().set("members", {"1"}).set("sparse-decay", {"0"}).set("id-dropout", {"0"}));
-    if (description.schema.targets.empty()) throw InputError("it predicts nothing.");
-    for (const Norm& norm : description.reference.norms) {
-      if (norm.targets.size() != description.schema.targets.size())
+    if (card.schema.targets.empty()) throw InputError("it predicts nothing.");
+    for (const Norm& norm : card.reference.norms) {
+      if (norm.targets.size() != card.schema.targets.size())
         throw InputError("its reference is of other targets.");
     }
-    description.result.kept.quality.name_after(description.schema.targets);
-    return description;
+    card.result.kept.quality.name_after(card.schema.targets);
+    return card;
   });
 }
 
-std::optional<Description> Description::find(const std::string& folder, Saved saved) {
+std::optional<ModelCard> ModelCard::find(const std::string& folder, Saved saved) {
   return ModelReader::find(folder, saved).transform([&](const ModelReader& reader) {
     return of(reader, folder);
   });

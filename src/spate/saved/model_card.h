@@ -27,12 +27,12 @@ struct RunInputs {
 // What later input is compared with.
 struct Reference {
   // The usual input and, after a forced night that was not like it, that night's. Empty until the
-  // model is continued, so read Description::norms().
+  // model is continued, so read ModelCard::norms().
   std::vector<Norm> norms;
   std::map<std::string, Importance, std::less<>> importance;  // of each column, as last measured
 };
 
-struct Description {
+struct ModelCard {
   Schema schema;
   Settings options;  // with every default filled in
   RunInputs inputs;
@@ -49,9 +49,9 @@ struct Description {
   std::vector<Norm> norms() const;
 
   nlohmann::json json() const;
-  static Description of(const ModelReader& model, const std::string& folder);
+  static ModelCard of(const ModelReader& model, const std::string& folder);
   // Nothing if the folder does not hold that.
-  static std::optional<Description> find(const std::string& folder, Saved saved);
+  static std::optional<ModelCard> find(const std::string& folder, Saved saved);
 };
 
 }  // namespace spate

@@ -40,8 +40,8 @@ float logit_offset_of(const Options& options) {
   return static_cast<float>(std::log(options.negative_rate));
 }
 
-Engine::Engine(const Compute& compute, const Schema& schema, const Options& options,
-               Embeddings& rows, Communicator& ranks, const std::stop_token& stop, Tracer* tracer)
+Replica::Replica(const Compute& compute, const Schema& schema, const Options& options,
+                 Embeddings& rows, Communicator& ranks, const std::stop_token& stop, Tracer* tracer)
     : network(find_model(options.model), architecture_of(schema, options), compute, options.seed),
       group(ranks),
       stepper(network, rows, group,

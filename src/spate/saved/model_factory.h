@@ -13,10 +13,10 @@ Architecture architecture_of(const Schema& schema, const Options& options);
 // What turns the model's outputs into those of real traffic.
 float logit_offset_of(const Options& options);
 
-struct Engine {
+struct Replica {
   // Its dense weights have learnt nothing yet. The rows and the ranks must outlive it.
-  Engine(const Compute& compute, const Schema& schema, const Options& options, Embeddings& rows,
-         Communicator& ranks, const std::stop_token& stop, Tracer* tracer);
+  Replica(const Compute& compute, const Schema& schema, const Options& options, Embeddings& rows,
+          Communicator& ranks, const std::stop_token& stop, Tracer* tracer);
 
   Network network;
   RankGroup group;

@@ -34,7 +34,7 @@ class Predictor::Loaded {
         model_(ModelReader(folder), folder, pool_),
         encoder_(schema(), {}, /*labelled=*/false, allocator_),
         layout_(schema()),
-        lanes_(model_.backend(), encoder_.shape()) {}
+        workspaces_(model_.backend(), encoder_.shape()) {}
 
   const Schema& schema() const { return model_.schema(); }
   std::vector<std::string> columns() const { return encoder_.columns(); }
@@ -47,8 +47,8 @@ class Predictor::Loaded {
     pool_.parallel_slices(records.rows, kSliceRows, [&](int64_t begin, int64_t end) {
       std::vector<input::RowPlace> places(end - begin);
       for (auto row = static_cast<int32_t>(begin); auto& place : places) place = {0, row++};
-      lanes_.use([&](serving::Lane& lane) {
-        score(lane.assembler().assemble({&block, 1}, places), lane.compute(),
+      workspaces_.use([&](serving::Workspace& workspace) {
+        score(workspace.collator().collate({&block, 1}, places), workspace.compute(),
               std::span(scores).subspan(begin * targets));
       });
     });
@@ -122,11 +122,11 @@ class Predictor::Loaded {
   }
 
   TaskPool pool_;
-  FinishedModel model_;
+  LoadedModel model_;
   Allocator allocator_;
   const input::Encoder encoder_;
   const input::GraphLayout layout_;
-  serving::Lanes lanes_;
+  serving::WorkspacePool workspaces_;
 };
 
 Predictor::Predictor(const std::string& folder, int threads)

@@ -34,28 +34,28 @@ class FewShapes final : public Kernels {
 
 }  // namespace
 
-Lane::Lane(Backend& backend, const input::RowShape& shape)
+Workspace::Workspace(Backend& backend, const input::RowShape& shape)
     : device_(backend.device()),
       allocator_({}, {.first_mib = 8, .refill_mib = 8}),
       stream_(device_.make_stream("compute")),
       kernels_(std::make_unique<FewShapes>(backend.make_kernels({*stream_, allocator_, alone_}))),
-      assembler_(shape, /*for_training=*/false, allocator_) {}
+      collator_(shape, /*for_training=*/false, allocator_) {}
 
 // The last one back is the first out, since its memory is still in a cache.
-std::unique_ptr<Lane> Lanes::take() {
+std::unique_ptr<Workspace> WorkspacePool::take() {
   if (const std::scoped_lock lock(mutex_); !free_.empty()) {
-    std::unique_ptr<Lane> lane = std::move(free_.back());
+    std::unique_ptr<Workspace> workspace = std::move(free_.back());
     free_.pop_back();
-    return lane;
+    return workspace;
   }
-  return std::make_unique<Lane>(backend_, shape_);
+  return std::make_unique<Workspace>(backend_, shape_);
 }
 
-void Lanes::use(FunctionRef<void(Lane&)> work) {
-  std::unique_ptr<Lane> lane = take();
-  work(*lane);
+void WorkspacePool::use(FunctionRef<void(Workspace&)> work) {
+  std::unique_ptr<Workspace> workspace = take();
+  work(*workspace);
   const std::scoped_lock lock(mutex_);
-  free_.push_back(std::move(lane));
+  free_.push_back(std::move(workspace));
 }
 
 }  // namespace spate::serving

@@ -14,13 +14,13 @@
 namespace spate::serving {
 
 // One thread at a time may use it.
-class Lane {
+class Workspace {
  public:
   // The back end, which is the CPU's, must outlive it.
-  Lane(Backend& backend, const input::RowShape& shape);
+  Workspace(Backend& backend, const input::RowShape& shape);
 
   Compute compute() { return {device_, allocator_, *stream_, *kernels_}; }
-  input::Assembler& assembler() { return assembler_; }
+  input::Collator& collator() { return collator_; }
 
  private:
   Device& device_;
@@ -28,24 +28,25 @@ class Lane {
   TaskPool alone_{1};
   std::unique_ptr<Stream> stream_;
   std::unique_ptr<Kernels> kernels_;
-  input::Assembler assembler_;
+  input::Collator collator_;
 };
 
-// As many lanes as have been in use at once. Thread-safe.
-class Lanes {
+// As many workspaces as have been in use at once. Thread-safe.
+class WorkspacePool {
  public:
-  Lanes(Backend& backend, input::RowShape shape) : backend_(backend), shape_(std::move(shape)) {}
+  WorkspacePool(Backend& backend, input::RowShape shape)
+      : backend_(backend), shape_(std::move(shape)) {}
 
   // Lends one for the call.
-  void use(FunctionRef<void(Lane&)> work);
+  void use(FunctionRef<void(Workspace&)> work);
 
  private:
-  std::unique_ptr<Lane> take();
+  std::unique_ptr<Workspace> take();
 
   Backend& backend_;
   const input::RowShape shape_;
   std::mutex mutex_;
-  std::vector<std::unique_ptr<Lane>> free_;
+  std::vector<std::unique_ptr<Workspace>> free_;
 };
 
 }  // namespace spate::serving

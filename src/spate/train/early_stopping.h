@@ -12,7 +12,7 @@ namespace spate {
 
 // Patience is counted in steps. On a large input, one pass that does not improve settles it. On a
 // small one, a pass is a few noisy steps, and it takes several.
-struct EarlyStopping {
+struct StoppingRule {
   static constexpr int64_t kPatience = 300;
   static constexpr int64_t kMostPasses = 100;
   // A gain below this share of the loss still makes a model the best, but buys no more patience.
@@ -38,12 +38,12 @@ struct EarlyStopping {
 };
 
 // Passes count from 0, so the number of the next one is how many have been made.
-struct Referee {
+struct EarlyStopping {
   // Exactly this many, keeping the last model. Without it, passes go on until validation stops
   // improving and the best is kept; or, with nothing to validate on, there is one.
   std::optional<int64_t> passes;
   bool validated = false;
-  EarlyStopping stopping;
+  StoppingRule stopping;
 
   // It may be asked only between passes: a pass under way has spent patience and not yet gained.
   bool finished(int64_t made, int64_t step) const {

@@ -41,12 +41,12 @@ Trainer::Trainer(Stepper& stepper, DenseUpdate& update, Group& group, Allocator&
       group_(group),
       allocator_(allocator),
       schedule_(schedule),
-      referee_{.passes = schedule.passes} {}
+      early_stopping_{.passes = schedule.passes} {}
 
 void Trainer::run(Reader& training, Reader* validation, const TrainerHooks& hooks) {
-  referee_.validated = validation != nullptr;
+  early_stopping_.validated = validation != nullptr;
   const auto in_mid_pass = [&] { return position_ != Position{.pass = passes()}; };
-  while (!final_ && (in_mid_pass() || !referee_.finished(passes(), steps_))) {
+  while (!final_ && (in_mid_pass() || !early_stopping_.finished(passes(), steps_))) {
     PassResult result;
     saving_if_cut_short(hooks, [&] {
       train_pass(training, hooks);
@@ -68,7 +68,7 @@ void Trainer::train_pass(Reader& training, const TrainerHooks& hooks) {
     position_ = std::max(position_, step.batch.next);  // a batch that only keeps in step has none
     pass_loss_ += step.loss();
     pass_weight_ += step.weight();
-    if (!referee_.validated && passes() == 0) {
+    if (!early_stopping_.validated && passes() == 0) {
       first_pass_.add(step.outcomes, schedule_.training_negative_weight);
     }
 
@@ -96,7 +96,7 @@ PassResult Trainer::end_pass(Reader* validation) {
   const Quality deciding = stopping_rows_ != nullptr ? quality_on(*stopping_rows_) : result.quality;
   position_ = {.pass = position_.pass + 1};
   pass_loss_ = pass_weight_ = 0;
-  result.keep = referee_.judge(result.progress.pass, deciding, steps_);
+  result.keep = early_stopping_.judge(result.progress.pass, deciding, steps_);
   return result;
 }
 
@@ -113,10 +113,10 @@ NamedTensors Trainer::save() const {
   saved["trainer/steps"] = Tensor::of(allocator_, std::array{steps_});
   saved["trainer/counts"] =
       Tensor::of(allocator_, std::array{position_.pass, position_.window, position_.batches, rows_,
-                                        referee_.stopping.last_gain});
-  saved["trainer/losses"] = Tensor::of(
-      allocator_,
-      std::array{group_.sum(pass_loss_), group_.sum(pass_weight_), referee_.stopping.best_loss});
+                                        early_stopping_.stopping.last_gain});
+  saved["trainer/losses"] =
+      Tensor::of(allocator_, std::array{group_.sum(pass_loss_), group_.sum(pass_weight_),
+                                        early_stopping_.stopping.best_loss});
   saved["trainer/first_pass"] = Tensor::of(allocator_, group_.sum(first_pass_).save());
   if (final_) saved["trainer/final"] = Tensor::of(allocator_, std::array{int64_t{1}});
   return saved;
@@ -142,7 +142,7 @@ void Trainer::resume(const NamedTensors& saved) {
   rows_ = counts[3];
   const auto losses =
       saved_tensor(saved, "trainer/losses", DType::kFloat64, Shape{3}).host<double>();
-  referee_.stopping = {.best_loss = losses[2], .last_gain = counts[4]};
+  early_stopping_.stopping = {.best_loss = losses[2], .last_gain = counts[4]};
   if (!group_.leads()) return;
   pass_loss_ = losses[0];
   pass_weight_ = losses[1];

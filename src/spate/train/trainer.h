@@ -13,7 +13,7 @@
 namespace spate {
 
 struct Schedule {
-  std::optional<int64_t> passes;  // see Referee
+  std::optional<int64_t> passes;  // see EarlyStopping
   int64_t checkpoint_every = 0;   // steps; 0 for never
   // How many negatives of the real traffic each negative row stands for, in metrics.
   double training_negative_weight = 1;
@@ -90,7 +90,7 @@ class Trainer {
   double pass_loss_ = 0;
   double pass_weight_ = 0;
   Metrics first_pass_;
-  Referee referee_;
+  EarlyStopping early_stopping_;
   Reader* stopping_rows_ = nullptr;
   bool final_ = false;
 };

@@ -95,7 +95,7 @@ TEST_F(Marks, OfATableAreThoseOfItsParquet) {
   batches->set_chunksize(700);
   ArrowArrayStream stream;
   ASSERT_TRUE(arrow::ExportRecordBatchReader(batches, &stream).ok());
-  EXPECT_EQ(open("frame", {.tables = {{"frame", gather_table(stream, "frame")}}}).contents(),
+  EXPECT_EQ(open("frame", {.frames = {{"frame", gather_frame(stream, "frame")}}}).contents(),
             contents_of(parquet_of(columns(0, 3000))));
 }
 

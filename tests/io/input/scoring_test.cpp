@@ -36,7 +36,7 @@ TEST_F(Scoring, ASkippedRowKeepsItsPlaceAndItsColumns) {
   int64_t next = 0;
   for (const Batch& batch : batches_of(*data.rows_to_score(schema, 300, {"id"}))) {
     const auto& origin = std::any_cast<const Origin&>(batch.origin);
-    const auto& ids = static_cast<const arrow::StringArray&>(*origin.kept->column(0));
+    const auto& ids = static_cast<const arrow::StringArray&>(*origin.passthrough->column(0));
     ASSERT_EQ(ids.length(), origin.skipped.size());
     const Rows rows = rows_of(batch);
     auto row = rows.begin();
@@ -59,9 +59,9 @@ TEST_F(Scoring, KeptParquetColumnsKeepTheirTypes) {
   const auto score = [&](const std::string& keep) {
     return batches_of(*open(path_of("test")).rows_to_score(schema, 8, {keep}));
   };
-  const auto kept = std::any_cast<Origin>(score("id").at(0).origin).kept;
-  EXPECT_TRUE(
-      kept->column(0)->Equals(*arrow::json::ArrayFromJSONString(arrow::uint64(), "[7, null, 9]")));
+  const auto passthrough = std::any_cast<Origin>(score("id").at(0).origin).passthrough;
+  EXPECT_TRUE(passthrough->column(0)->Equals(
+      *arrow::json::ArrayFromJSONString(arrow::uint64(), "[7, null, 9]")));
   EXPECT_THAT(refusal_of([&] { score("ids"); }), says("no column \"ids\" for --keep"));
   write("test/2", "user,price,id\na,1,7\n");
   EXPECT_THAT(refusal_of([&] { score("id"); }), says("uint64 in one file and string in another"));

@@ -23,7 +23,7 @@ TEST(PlainTableTest, FindsEveryCellOrLeavesTheTextToTheFullParser) {
       text += (cell + 1) % columns > 0 ? ";" : trial % 2 == 0 ? "\n" : "\r\n";
     }
     const auto split = [&](std::string_view some) {
-      return PlainTable::split(some, ';', rows, columns);
+      return CsvSplitter::split(some, ';', rows, columns);
     };
 
     const auto table = split(text);
@@ -39,9 +39,9 @@ TEST(PlainTableTest, FindsEveryCellOrLeavesTheTextToTheFullParser) {
       EXPECT_FALSE(split(std::string(text).insert(at, stray))) << text;
     }
   }
-  EXPECT_FALSE(PlainTable::split("a;b;c\nd\n", ';', 2, 2));
-  EXPECT_FALSE(PlainTable::split("a\rb\nc;d\n", ';', 2, 2));
-  EXPECT_FALSE(PlainTable::split("a;b\rx\nc;d\r\n", ';', 2, 2));
+  EXPECT_FALSE(CsvSplitter::split("a;b;c\nd\n", ';', 2, 2));
+  EXPECT_FALSE(CsvSplitter::split("a\rb\nc;d\n", ';', 2, 2));
+  EXPECT_FALSE(CsvSplitter::split("a;b\rx\nc;d\r\n", ';', 2, 2));
 }
 
 TEST(Values, AnIdIsItsTextLessWhatASpreadsheetAdds) {

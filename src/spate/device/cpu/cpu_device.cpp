@@ -28,7 +28,7 @@ class CpuStream final : public Stream {
 
 }  // namespace
 
-std::unique_ptr<Stream> CpuDevice::make_stream(std::string_view /*lane*/) {
+std::unique_ptr<Stream> CpuDevice::make_stream(std::string_view /*track*/) {
   return std::make_unique<CpuStream>();
 }
 

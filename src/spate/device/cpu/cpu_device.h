@@ -13,7 +13,7 @@ class CpuDevice final : public Device {
   Place place() const override { return Place::host(); }
   SystemMemory& memory() override { return memory_; }
   SystemMemory& pinned_memory() override { return memory_; }
-  std::unique_ptr<Stream> make_stream(std::string_view lane) override;
+  std::unique_ptr<Stream> make_stream(std::string_view track) override;
 
  private:
   HostMemory memory_;

@@ -4,8 +4,8 @@
 
 namespace spate::cuda {
 
-std::unique_ptr<Stream> CudaDevice::make_stream(std::string_view lane) {
-  return std::make_unique<CudaStream>(gpu_, lane, tracer_);
+std::unique_ptr<Stream> CudaDevice::make_stream(std::string_view track) {
+  return std::make_unique<CudaStream>(gpu_, track, tracer_);
 }
 
 }  // namespace spate::cuda

@@ -18,7 +18,7 @@ class CudaDevice final : public Device {
   Place place() const override { return Place::device(gpu_.index()); }
   SystemMemory& memory() override { return memory_; }
   SystemMemory& pinned_memory() override { return pinned_; }
-  std::unique_ptr<Stream> make_stream(std::string_view lane) override;
+  std::unique_ptr<Stream> make_stream(std::string_view track) override;
 
  private:
   Gpu gpu_;

@@ -29,12 +29,13 @@ class TracedEvent final : public CudaEvent {
 
 }  // namespace
 
-CudaStream::CudaStream(Gpu gpu, std::string_view lane, Tracer* tracer)
+CudaStream::CudaStream(Gpu gpu, std::string_view track, Tracer* tracer)
     : gpu_(gpu), stream_(nullptr, Destroy{gpu}) {
   gpu_.call("cudaStreamCreateWithFlags", [&] {
     return cudaStreamCreateWithFlags(std::out_ptr(stream_), cudaStreamNonBlocking);
   });
-  if (tracer != nullptr) timeline_ = std::make_shared<Timeline>(gpu_, stream_.get(), *tracer, lane);
+  if (tracer != nullptr)
+    timeline_ = std::make_shared<Timeline>(gpu_, stream_.get(), *tracer, track);
 }
 
 CudaStream::~CudaStream() { drain(); }

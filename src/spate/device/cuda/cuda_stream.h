@@ -12,7 +12,7 @@ namespace spate::cuda {
 
 class CudaStream final : public Stream {
  public:
-  CudaStream(Gpu gpu, std::string_view lane, Tracer* tracer);
+  CudaStream(Gpu gpu, std::string_view track, Tracer* tracer);
   ~CudaStream() override;
 
   // It blocks the host unless one side is on a GPU and the other is pinned or on a GPU too.

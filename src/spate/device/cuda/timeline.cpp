@@ -4,8 +4,8 @@
 
 namespace spate::cuda {
 
-Timeline::Timeline(Gpu gpu, cudaStream_t stream, Tracer& tracer, std::string_view lane)
-    : gpu_(gpu), stream_(stream), tracer_(tracer), lane_(lane), anchor_(mark()) {
+Timeline::Timeline(Gpu gpu, cudaStream_t stream, Tracer& tracer, std::string_view track)
+    : gpu_(gpu), stream_(stream), tracer_(tracer), track_(track), anchor_(mark()) {
   anchor_.wait();
   anchor_time_ = Clock::now();
 }
@@ -38,7 +38,7 @@ void Timeline::write_finished() {
     Interval& done = pending_.front();
     const Clock::time_point start = anchor_time_ + done.start.since(anchor_);
     const Clock::time_point end = start + done.end.since(done.start);
-    tracer_.span(lane_, done.name, start, end);
+    tracer_.span(track_, done.name, start, end);
     anchor_ = std::move(done.end);
     anchor_time_ = end;
     pending_.pop_front();

@@ -17,7 +17,7 @@ namespace spate::cuda {
 class Timeline {
  public:
   // The stream is idle. It and the tracer must outlive the timeline.
-  Timeline(Gpu gpu, cudaStream_t stream, Tracer& tracer, std::string_view lane);
+  Timeline(Gpu gpu, cudaStream_t stream, Tracer& tracer, std::string_view track);
   // Flushes.
   ~Timeline();
 
@@ -39,7 +39,7 @@ class Timeline {
   Gpu gpu_;
   cudaStream_t stream_;
   Tracer& tracer_;
-  std::string lane_;
+  std::string track_;
 
   std::mutex mutex_;
   std::deque<Interval> pending_;

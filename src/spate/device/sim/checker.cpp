@@ -71,9 +71,9 @@ void Checker::returned(std::span<std::byte> block) {
   }
 }
 
-size_t Checker::add_stream(Place device, std::string_view lane) {
+size_t Checker::add_stream(Place device, std::string_view track) {
   const std::scoped_lock lock(mutex_);
-  streams_.push_back({device, std::string(lane), VectorClock(streams_.size() + 1)});
+  streams_.push_back({device, std::string(track), VectorClock(streams_.size() + 1)});
   return streams_.size() - 1;
 }
 
@@ -171,7 +171,7 @@ void Checker::check_guard(const Region& region) {
 }
 
 std::string Checker::describe(const Use& use) const {
-  return fmt::format("{:?} on the {} stream", use.name, streams_[use.stream].lane);
+  return fmt::format("{:?} on the {} stream", use.name, streams_[use.stream].track);
 }
 
 // What follows a failure is only its echo: with no work running, nothing is pending.

@@ -46,7 +46,7 @@ class Checker {
   void returned(std::span<std::byte> block);
 
   // Returns the stream's number.
-  size_t add_stream(Place device, std::string_view lane);
+  size_t add_stream(Place device, std::string_view track);
   VectorClock record(size_t stream);
   void stream_waited(size_t stream, const VectorClock& event);
   void host_waited(const VectorClock& event);
@@ -82,7 +82,7 @@ class Checker {
   };
   struct StreamState {
     Place device;
-    std::string lane;
+    std::string track;
     VectorClock clock;
   };
 

@@ -38,8 +38,8 @@ Place SimDevice::place() const { return Place::device(parts_->streams.options.in
 SystemMemory& SimDevice::memory() { return parts_->memory; }
 SystemMemory& SimDevice::pinned_memory() { return parts_->pinned; }
 
-std::unique_ptr<Stream> SimDevice::make_stream(std::string_view lane) {
-  return std::make_unique<sim::SimStream>(parts_->streams, lane);
+std::unique_ptr<Stream> SimDevice::make_stream(std::string_view track) {
+  return std::make_unique<sim::SimStream>(parts_->streams, track);
 }
 
 std::vector<std::string> SimDevice::faults() const { return parts_->checker->faults(); }

@@ -28,7 +28,7 @@ class SimDevice final : public Device {
   Place place() const override;
   SystemMemory& memory() override;
   SystemMemory& pinned_memory() override;
-  std::unique_ptr<Stream> make_stream(std::string_view lane) override;
+  std::unique_ptr<Stream> make_stream(std::string_view track) override;
 
   // The rule that was broken, if any, even in a destructor. An injected failure is not a fault.
   std::vector<std::string> faults() const;

@@ -44,11 +44,11 @@ class SimEvent final : public Event {
 
 }  // namespace
 
-SimStream::SimStream(StreamContext& context, std::string_view lane)
+SimStream::SimStream(StreamContext& context, std::string_view track)
     : context_(context),
       checker_(context.checker),
-      lane_(lane),
-      number_(checker_.add_stream(Place::device(context.options.index), lane)),
+      track_(track),
+      number_(checker_.add_stream(Place::device(context.options.index), track)),
       random_(hash_of(context.options.seed, number_)),
       thread_([this](const std::stop_token& stop) { work_through_queue(stop); }) {}
 
@@ -74,7 +74,7 @@ void SimStream::copy(std::span<const std::byte> from, std::span<std::byte> to) {
            std::memmove(ends[1].data, ends[0].data, ends[0].size);
          });
   if (context_.copies++ == context_.options.copies_before_failure) {
-    checker_.fail(fmt::format("a copy on the {} stream was made to fail", lane_));
+    checker_.fail(fmt::format("a copy on the {} stream was made to fail", track_));
   }
   if (checker_.is_plain_host(to.data())) synchronize();
 }
@@ -108,7 +108,7 @@ void SimStream::submit(Checker::Kind kind, std::string_view name, std::vector<Op
   checker_.admit(number_, kind, name, operands);
   push([this, name, delay = next_delay(kind), operands = std::move(operands),
         work = std::move(work)] mutable {
-    const Span span(context_.tracer, name, lane_);
+    const Span span(context_.tracer, name, track_);
     std::this_thread::sleep_for(delay);
     checker_.run([&] { work(operands); });
   });

@@ -33,7 +33,7 @@ class SimStream final : public Stream {
   // It is given the operands again, with addresses that it may follow.
   using Work = std::move_only_function<void(std::span<const Operand>)>;
 
-  SimStream(StreamContext& context, std::string_view lane);
+  SimStream(StreamContext& context, std::string_view track);
   ~SimStream() override;
 
   void copy(std::span<const std::byte> from, std::span<std::byte> to) override;
@@ -54,7 +54,7 @@ class SimStream final : public Stream {
 
   StreamContext& context_;
   Checker& checker_;
-  const std::string lane_;
+  const std::string track_;
   const size_t number_;
 
   std::mutex mutex_;  // held from a call to the checker to its push, so that both see one order

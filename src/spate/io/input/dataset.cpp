@@ -75,7 +75,7 @@ struct Dataset::State {
         bad_rows(options.max_bad_rows, plain.notify),
         services{allocator, pool, bad_rows, stop, tracer},
         ranks(communicator),
-        corpus(list_files(paths, options.tables, stop, plain.notify), plain, pool, ranks, tracer) {}
+        corpus(list_files(paths, options.frames, stop, plain.notify), plain, pool, ranks, tracer) {}
 
   std::vector<std::unique_ptr<Records>> parse(const std::vector<Chunk>& chunks) const {
     std::vector<std::unique_ptr<Records>> sample(chunks.size());
@@ -207,13 +207,13 @@ struct Dataset::State {
   }
 
   // The columns that a reader needs.
-  Wanted wanted(const Encoder& encoder, std::vector<std::string> names = {}) const {
+  ColumnFilter wanted(const Encoder& encoder, std::vector<std::string> names = {}) const {
     std::ranges::move(encoder.columns(), std::back_inserter(names));
     names.push_back(plain.options.time);
     return any_of_names(names);
   }
 
-  Walk to_score(const Schema& schema, const Wanted& columns, int64_t window_rows) {
+  ChunkStream to_score(const Schema& schema, const ColumnFilter& columns, int64_t window_rows) {
     Reading reading = corpus.reading_for(&schema);
     reading.scoring = true;
     return corpus.streamed(reading, columns, window_rows);
@@ -240,7 +240,7 @@ bool Dataset::can_reread() const { return state_->corpus.can_reread(); }
 
 Schema Dataset::infer_schema(LabelNeed need) {
   State& s = *state_;
-  const Wanted ignored = any_of_names(s.plain.options.ignore);
+  const ColumnFilter ignored = any_of_names(s.plain.options.ignore);
   const Catalog* catalog = can_reread() ? s.corpus.catalog(nullptr).get() : nullptr;
 
   const Span span(s.services.tracer, "infer the schema");
@@ -384,8 +384,8 @@ std::unique_ptr<Reader> Dataset::training_rows(const Schema& schema, const Train
     order.shuffle ? share_in_stretches(visits, entries, rank) : share_in_turn(visits, rank);
     return visits;
   };
-  const auto walk = order.leased ? window_by_window : to_end_of_pass;
-  route.chunks = walk(s.corpus.catalog(&schema), s.wanted(encoder), plan);
+  const auto chunk_stream = order.leased ? window_by_window : to_end_of_pass;
+  route.chunks = chunk_stream(s.corpus.catalog(&schema), s.wanted(encoder), plan);
   if (const auto held =
           order.hold_out || order.only_held_out ? s.hold_out(schema, order) : nullptr) {
     s.select(route, schema, {held, &held->all}, order.only_held_out);
@@ -418,7 +418,7 @@ std::unique_ptr<Reader> Dataset::labelled_rows(const Schema& schema, int64_t bat
   Route route{.batch_size = batch_size, .inspect = notice_missing_weight(schema, s.plain)};
   route.keep = keep;
   route.known = schema.names();
-  const Wanted columns = s.wanted(encoder, keep);
+  const ColumnFilter columns = s.wanted(encoder, keep);
   const int64_t window_rows = ordered_window(encoder, batch_size);
   if (s.ranks.rank().count == 1) {
     route.chunks = s.corpus.in_order(&schema, columns, window_rows);
@@ -463,9 +463,9 @@ GraphInputs Dataset::graph_inputs(const Schema& schema) {
   State& s = *state_;
   const Encoder encoder = s.encoder(schema, /*labelled=*/false);
   const GraphLayout layout(schema);
-  const Walk walk = s.to_score(schema, s.wanted(encoder), kChunkRows);
+  const ChunkStream chunk_stream = s.to_score(schema, s.wanted(encoder), kChunkRows);
   GraphInputs inputs;
-  for (Chunk&& chunk : walk(0, 0)) {
+  for (Chunk&& chunk : chunk_stream(0, 0)) {
     throw_if_stopped(s.plain.stop);
     inputs = layout.inputs_of(encoder.encode_all(*chunk.parse(), Encoder::Form::kRaw),
                               std::move(inputs));

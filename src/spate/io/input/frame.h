@@ -1,6 +1,6 @@
 // Rows that are already in memory, such as a data frame's, as input in place of a file.
 //
-// A table is cut into the chunks of a CSV file of the same rows, however its batches were cut. So
+// A frame is cut into the chunks of a CSV file of the same rows, however its batches were cut. So
 // the two are sampled and shuffled alike, and give the same model.
 
 #pragma once
@@ -13,12 +13,12 @@ struct ArrowArrayStream;
 
 namespace spate {
 
-// A path names one if InputOptions::tables has it. Thread-safe.
-class InputTable;
+// A path names one if InputOptions::frames has it. Thread-safe.
+class Frame;
 
 // Takes over a stream of Arrow's C interface, reads it to its end and keeps its batches, uncopied.
 // Messages call it `name`.
-std::shared_ptr<const InputTable> gather_table(ArrowArrayStream& stream, const std::string& name,
-                                               const std::stop_token& stop = {});
+std::shared_ptr<const Frame> gather_frame(ArrowArrayStream& stream, const std::string& name,
+                                          const std::stop_token& stop = {});
 
 }  // namespace spate

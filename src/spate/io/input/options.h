@@ -10,8 +10,8 @@
 
 namespace spate {
 
-class InputTable;
-using InputTables = std::map<std::string, std::shared_ptr<const InputTable>>;
+class Frame;
+using Frames = std::map<std::string, std::shared_ptr<const Frame>>;
 
 // Dataset checks the values, and its messages name the flags.
 struct InputOptions {
@@ -43,7 +43,7 @@ struct InputOptions {
   std::vector<std::string> share;  // each is COL,COL,...: columns with one namespace of IDs
   std::string pooling;             // "sum" or "mean"; by default, sum only if items have weights
 
-  InputTables tables;  // a path that is one of these names means that table, not a file
+  Frames frames;  // a path that is one of these names means that frame, not a file
 };
 
 std::vector<std::string> input_formats();

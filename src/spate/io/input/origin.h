@@ -19,7 +19,7 @@ struct Origin {
   // The columns to keep, a row for each input row; null if there are none. Text is as in the file,
   // and in rows to score Parquet's types are kept. Every batch of a reader has the same Arrow
   // schema.
-  std::shared_ptr<arrow::RecordBatch> kept;
+  std::shared_ptr<arrow::RecordBatch> passthrough;
 };
 
 }  // namespace spate

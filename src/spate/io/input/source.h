@@ -117,7 +117,7 @@ class ChunkCursor {
 };
 
 // Whether a column will be read. A format that can leaves out the others.
-using Wanted = std::function<bool(const std::string& name)>;
+using ColumnFilter = std::function<bool(const std::string& name)>;
 
 // Several runs may be read at once. It must outlive its generators.
 class Source {
@@ -128,12 +128,12 @@ class Source {
   virtual uint64_t layout() const = 0;
   virtual Survey survey(TaskPool& pool, SurveyRange range) = 0;
   // Either it or a chunk's parse() throws if the chunk is no longer what the survey saw.
-  virtual Chunks read_run(std::vector<Extent> run, Wanted wanted) = 0;
+  virtual Chunks read_run(std::vector<Extent> run, ColumnFilter wanted) = 0;
   // Starts one download of chunks that lie end to end, and returns them at once: parse() waits for
   // it. A source that gains nothing by this returns none, and is read by read_run().
   virtual std::vector<Chunk> prefetch(std::span<const Extent> /*extents*/) { return {}; }
   // Every chunk in order, with no survey.
-  virtual Chunks read_all(Wanted wanted) = 0;
+  virtual Chunks read_all(ColumnFilter wanted) = 0;
 };
 
 // Detects the format, unless the options give it. Returns null for an empty file.

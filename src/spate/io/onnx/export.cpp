@@ -34,7 +34,7 @@ OnnxFiles::Written export_onnx(const ModelToExport& model, OnnxFiles& files) {
   const input::GraphLayout layout(model.schema);
   exporting::Graph graph;
   exporting::Lookup lookup(graph, model.table);
-  const std::string inputs = add_front(graph, layout, lookup);
+  const std::string inputs = add_preprocessing(graph, layout, lookup);
   add_scores(graph, add_network(graph, model.network, lookup), model);
   graph.signature =
       fmt::format("({}) => (float[rows, {}] scores)", inputs, model.schema.targets.size());

@@ -14,32 +14,32 @@ namespace spate::exporting {
 namespace {
 
 // In the text of an operation {0} is its output, with which the names of its own values start.
-class Walk {
+class TapeExporter {
  public:
-  Walk(Graph& graph, const Tape& tape, Lookup& lookup, int64_t fields)
+  TapeExporter(Graph& graph, const Tape& tape, Lookup& lookup, int64_t fields)
       : graph_(graph), tape_(tape), lookup_(lookup), fields_(fields) {}
 
   void run() {
-    using Write = void (Walk::*)();
+    using Write = void (TapeExporter::*)();
     static const std::map<std::string_view, Write> kOperations = {
-        {"add", &Walk::add},
-        {"blend", &Walk::blend},
-        {"constant", &Walk::constant},
-        {"dots", &Walk::dots},
-        {"for_each_item", &Walk::for_each_item},
-        {"item_vectors", &Walk::item_vectors},
-        {"join", &Walk::join},
-        {"linear", &Walk::linear},
-        {"mean", &Walk::mean},
-        {"multiply", &Walk::multiply},
-        {"normalize", &Walk::normalize},
-        {"pairs", &Walk::pairs},
-        {"parameter", &Walk::parameter},
-        {"pool", &Walk::pool},
-        {"pool_items", &Walk::pool_items},
-        {"slice", &Walk::slice},
-        {"softmax", &Walk::softmax},
-        {"sum", &Walk::sum},
+        {"add", &TapeExporter::add},
+        {"blend", &TapeExporter::blend},
+        {"constant", &TapeExporter::constant},
+        {"dots", &TapeExporter::dots},
+        {"for_each_item", &TapeExporter::for_each_item},
+        {"item_vectors", &TapeExporter::item_vectors},
+        {"join", &TapeExporter::join},
+        {"linear", &TapeExporter::linear},
+        {"mean", &TapeExporter::mean},
+        {"multiply", &TapeExporter::multiply},
+        {"normalize", &TapeExporter::normalize},
+        {"pairs", &TapeExporter::pairs},
+        {"parameter", &TapeExporter::parameter},
+        {"pool", &TapeExporter::pool},
+        {"pool_items", &TapeExporter::pool_items},
+        {"slice", &TapeExporter::slice},
+        {"softmax", &TapeExporter::softmax},
+        {"sum", &TapeExporter::sum},
     };
     for (const Tape::Node& node : tape_.nodes()) {
       node_ = &node;
@@ -268,7 +268,7 @@ std::string add_network(Graph& graph, Network& network, Lookup& lookup) {
   const Var rows = tape.input(network.compute().empty({0, network.row_layout().width()}));
   const Var outputs = network.forward(rows, network.empty_batch());
 
-  Walk walk(graph, tape, lookup, network.architecture().fields);
+  TapeExporter walk(graph, tape, lookup, network.architecture().fields);
   walk.run();
   return walk.name_of(outputs);
 }

@@ -10,7 +10,7 @@
 
 namespace spate::exporting {
 
-// Adds the network after add_front(), and returns the name of its outputs, [rows, targets].
+// Adds the network after add_preprocessing(), and returns the name of its outputs, [rows, targets].
 std::string add_network(Graph& graph, Network& network, Lookup& lookup);
 
 }  // namespace spate::exporting

@@ -15,9 +15,9 @@ namespace {
 using input::GraphLayout;
 using Field = GraphLayout::Field;
 
-class Front {
+class Preprocessing {
  public:
-  Front(Graph& graph, const GraphLayout& layout, Lookup& lookup)
+  Preprocessing(Graph& graph, const GraphLayout& layout, Lookup& lookup)
       : graph_(graph), layout_(layout), lookup_(lookup) {}
 
   void add() {
@@ -290,8 +290,8 @@ class Front {
 
 }  // namespace
 
-std::string add_front(Graph& graph, const GraphLayout& layout, Lookup& lookup) {
-  Front(graph, layout, lookup).add();
+std::string add_preprocessing(Graph& graph, const GraphLayout& layout, Lookup& lookup) {
+  Preprocessing(graph, layout, lookup).add();
   return fmt::format("int64[items] keys, int64[cells_and_1] offsets, {}double[rows, {}] numbers",
                      layout.weighted ? "float[items] weights, " : "", layout.numbers_per_row());
 }

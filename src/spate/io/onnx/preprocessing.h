@@ -20,6 +20,6 @@ namespace spate::exporting {
 //   normal_numbers [rows, numbers]
 //   head_places, head_weights [rows, fields]
 //   tail_places, tail_weights, tail_rows, tail_fields [tails]
-std::string add_front(Graph& graph, const input::GraphLayout& layout, Lookup& lookup);
+std::string add_preprocessing(Graph& graph, const input::GraphLayout& layout, Lookup& lookup);
 
 }  // namespace spate::exporting

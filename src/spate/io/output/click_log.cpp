@@ -118,7 +118,7 @@ std::optional<double> write_click_log(const std::string& path, int64_t rows, uin
                                       const std::stop_token& stop,
                                       FunctionRef<void(int64_t)> progress) {
   constexpr int64_t kRowsAtOnce = 8192;
-  TableWriter file(path, stop);
+  RowWriter file(path, stop);
   Auc best;
   std::vector<Impression> batch;
   for (int64_t done = 0; done < rows;) {

@@ -15,7 +15,7 @@
 
 namespace spate {
 
-// See TableWriter for the path. `progress` gets the count of rows so far. Returns the AUC of the
+// See RowWriter for the path. `progress` gets the count of rows so far. Returns the AUC of the
 // planted model on these rows, if they have both labels. Throws Interrupted if stopped.
 std::optional<double> write_click_log(const std::string& path, int64_t rows, uint64_t seed,
                                       const std::stop_token& stop,

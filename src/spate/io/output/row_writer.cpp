@@ -25,20 +25,20 @@ namespace fs = std::filesystem;
 
 constexpr int64_t kRowsPerGroup = 128 * 1024;
 
-struct TableFormat {
+struct OutputFormat {
   bool known = false;
   std::optional<char> delimiter;  // none for Parquet
   std::optional<arrow::Compression::type> compression;
 };
 
-TableFormat format_named_by(const std::string& path) {
+OutputFormat format_named_by(const std::string& path) {
   std::string lower = fs::path(path).filename();
   std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return std::tolower(c); });
   const fs::path name = lower;
   fs::path type = name.extension();
   if (type == ".parquet" || type == ".pq") return {.known = true};
 
-  TableFormat format;
+  OutputFormat format;
   if (type == ".gz" || type == ".zst") {
     format.compression = type == ".gz" ? arrow::Compression::GZIP : arrow::Compression::ZSTD;
     type = name.stem().extension();
@@ -50,7 +50,7 @@ TableFormat format_named_by(const std::string& path) {
 
 }  // namespace
 
-struct TableWriter::State {
+struct RowWriter::State {
   std::string name;  // for messages
   std::stop_token stop;
   Notify notify;
@@ -76,7 +76,7 @@ struct TableWriter::State {
     return std::move(result).ValueUnsafe();
   }
 
-  void open(const std::string& path, const TableFormat& format) {
+  void open(const std::string& path, const OutputFormat& format) {
     name = is_standard_output(path) ? "standard output" : path;
     std::error_code absent;
     const fs::file_status found = fs::status(path, absent);
@@ -135,19 +135,19 @@ struct TableWriter::State {
   }
 };
 
-TableWriter::TableWriter(const std::string& path, std::stop_token stop, Notify notify)
+RowWriter::RowWriter(const std::string& path, std::stop_token stop, Notify notify)
     : state_(std::make_unique<State>()) {
   state_->stop = std::move(stop);
   state_->notify = std::move(notify);
-  const TableFormat format = format_named_by(path);
+  const OutputFormat format = format_named_by(path);
   state_->open(path, format);
   if (format.compression) state_->compress(*format.compression);
   if (format.delimiter) state_->csv.emplace(*format.delimiter);
 }
 
-TableWriter::~TableWriter() = default;
+RowWriter::~RowWriter() = default;
 
-void TableWriter::write(const arrow::RecordBatch& rows) {
+void RowWriter::write(const arrow::RecordBatch& rows) {
   if (state_->csv) {
     state_->write_text(state_->csv->lines(rows));
   } else {
@@ -155,7 +155,7 @@ void TableWriter::write(const arrow::RecordBatch& rows) {
   }
 }
 
-void TableWriter::finish() {
+void RowWriter::finish() {
   State& s = *state_;
   if (s.parquet) s.check(s.parquet->Close());
   s.check(s.stream->Close());

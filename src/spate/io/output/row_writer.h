@@ -20,12 +20,12 @@ namespace spate {
 
 inline bool is_standard_output(const std::string& path) { return path.empty() || path == "-"; }
 
-class TableWriter {
+class RowWriter {
  public:
   // Throws InputError if the file cannot be made, or its name says another format. Any call that is
   // waiting for a pipe's reader throws Interrupted once a stop is requested.
-  TableWriter(const std::string& path, std::stop_token stop, Notify notify = {});
-  ~TableWriter();
+  RowWriter(const std::string& path, std::stop_token stop, Notify notify = {});
+  ~RowWriter();
 
   // All batches have the same columns, and there is at least one, if only of no rows.
   // These throw IoError.

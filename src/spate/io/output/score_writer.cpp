@@ -12,17 +12,17 @@ namespace spate {
 namespace {
 
 // Readers of the output find its columns by name.
-std::vector<std::string> checked_names(std::vector<std::string> kept,
+std::vector<std::string> checked_names(std::vector<std::string> passthrough,
                                        std::span<const std::string> scores) {
-  for (const std::string& name : kept) {
+  for (const std::string& name : passthrough) {
     if (std::ranges::contains(scores, name)) {
       throw InputError(
           "--keep cannot copy a column named {}, since that is the output's own. Rename it.", name);
     }
-    if (std::ranges::count(kept, name) > 1)
+    if (std::ranges::count(passthrough, name) > 1)
       throw InputError("--keep names {} more than once. Name each column once.", quote(name));
   }
-  return kept;
+  return passthrough;
 }
 
 }  // namespace
@@ -35,18 +35,20 @@ std::vector<std::string> score_names(std::span<const Target> targets) {
   return names;
 }
 
-ScoreWriter::ScoreWriter(const std::string& path, std::vector<std::string> kept,
+ScoreWriter::ScoreWriter(const std::string& path, std::vector<std::string> passthrough,
                          std::span<const Target> targets, std::stop_token stop, Notify notify)
     : targets_(targets.begin(), targets.end()),
       names_(score_names(targets)),
-      kept_(checked_names(std::move(kept), names_)),
-      table_(path, std::move(stop), std::move(notify)) {}
+      passthrough_(checked_names(std::move(passthrough), names_)),
+      file_(path, std::move(stop), std::move(notify)) {}
 
 void ScoreWriter::write(std::span<const float> logits, const Origin& origin) {
   ensure(std::ranges::count(origin.skipped, false) * targets_.size() == logits.size(),
          "there must be a score for each row that was not skipped");
-  arrow::FieldVector fields = origin.kept ? origin.kept->schema()->fields() : arrow::FieldVector();
-  arrow::ArrayVector columns = origin.kept ? origin.kept->columns() : arrow::ArrayVector();
+  arrow::FieldVector fields =
+      origin.passthrough ? origin.passthrough->schema()->fields() : arrow::FieldVector();
+  arrow::ArrayVector columns =
+      origin.passthrough ? origin.passthrough->columns() : arrow::ArrayVector();
   for (size_t i = 0; i < targets_.size(); ++i) {
     arrow::FloatBuilder column;
     need_memory(column.Reserve(std::ssize(origin.skipped)));
@@ -57,7 +59,7 @@ void ScoreWriter::write(std::span<const float> logits, const Origin& origin) {
     fields.push_back(arrow::field(names_[i], arrow::float32()));
     need_memory(column.Finish(&columns.emplace_back()));
   }
-  table_.write(
+  file_.write(
       *arrow::RecordBatch::Make(arrow::schema(fields), std::ssize(origin.skipped), columns));
   started_ = true;
   rows_ += std::ssize(origin.skipped);
@@ -66,10 +68,12 @@ void ScoreWriter::write(std::span<const float> logits, const Origin& origin) {
 int64_t ScoreWriter::finish() {
   if (!started_) {  // an input of no rows still gets its header
     arrow::FieldVector fields;
-    for (const std::string& name : kept_) fields.push_back(arrow::field(name, arrow::utf8()));
-    write({}, {.kept = arrow::RecordBatch::MakeEmpty(arrow::schema(fields)).ValueOr(nullptr)});
+    for (const std::string& name : passthrough_)
+      fields.push_back(arrow::field(name, arrow::utf8()));
+    write({},
+          {.passthrough = arrow::RecordBatch::MakeEmpty(arrow::schema(fields)).ValueOr(nullptr)});
   }
-  table_.finish();
+  file_.finish();
   return rows_;
 }
 

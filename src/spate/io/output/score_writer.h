@@ -18,8 +18,8 @@ std::vector<std::string> score_names(std::span<const Target> targets);
 
 class ScoreWriter {
  public:
-  // `kept` names the columns that each Origin will hold. See TableWriter for the rest.
-  ScoreWriter(const std::string& path, std::vector<std::string> kept,
+  // `kept` names the columns that each Origin will hold. See RowWriter for the rest.
+  ScoreWriter(const std::string& path, std::vector<std::string> passthrough,
               std::span<const Target> targets, std::stop_token stop, Notify notify = {});
 
   // The model's outputs for each row that was not skipped. The others get empty scores.
@@ -30,8 +30,8 @@ class ScoreWriter {
  private:
   std::vector<Target> targets_;
   std::vector<std::string> names_;
-  std::vector<std::string> kept_;
-  TableWriter table_;
+  std::vector<std::string> passthrough_;
+  RowWriter file_;
   bool started_ = false;
   int64_t rows_ = 0;
 };

@@ -14,10 +14,10 @@ constexpr std::chrono::milliseconds kFirstIdleWait{2};
 constexpr std::chrono::milliseconds kLongestIdleWait{100};
 constexpr double kRenewalsInALease = 8;
 
-class Crew {
+class LeaseLoop {
  public:
-  Crew(int threads, RemoteQueue& queue, Duties& duties, std::stop_source& stop)
-      : queue_(queue), duties_(duties), stop_(stop), threads_(threads) {}
+  LeaseLoop(int threads, RemoteQueue& queue, LeaseHandler& handler, std::stop_source& stop)
+      : queue_(queue), handler_(handler), stop_(stop), threads_(threads) {}
 
   void run() {
     running_ = std::ssize(threads_);
@@ -35,7 +35,7 @@ class Crew {
       guarded([&] { supervise(); });
     }
     if (error_) std::rethrow_exception(error_);
-    duties_.report();
+    handler_.report();
   }
 
  private:
@@ -66,7 +66,7 @@ class Crew {
       const Clock::duration wait = std::min<Clock::duration>(kBetweenReports, between_renewals);
       return changed_.wait_for(lock, wait, [&] { return running_ == 0; });
     };
-    for (Clock::time_point renewed = Clock::now(); !all_ended(); duties_.report()) {
+    for (Clock::time_point renewed = Clock::now(); !all_ended(); handler_.report()) {
       if (Clock::now() - renewed < between_renewals) continue;
       renewed = Clock::now();
       renew();
@@ -78,7 +78,7 @@ class Crew {
     std::vector<RemoteQueue::Held> held;
     std::unique_lock lock(mutex_);
     for (int index = 0; Thread& thread : threads_) {
-      const int64_t steps = duties_.steps(index);
+      const int64_t steps = handler_.steps(index);
       const bool stuck = thread.lease.kind == Lease::Kind::kTrain &&
                          std::exchange(thread.steps_renewed, steps) == steps;
       if (thread.lease.kind != Lease::Kind::kNone && !stuck) held.push_back({index, thread.lease});
@@ -97,7 +97,7 @@ class Crew {
     for (auto idle = kFirstIdleWait;;) {
       throw_if_stopped(stop_.get_token());
       const Lease lease = queue_.take(index);
-      if (queue_.standing().phase == Standing::Phase::kFinished) return;
+      if (queue_.job_status().phase == JobStatus::Phase::kFinished) return;
       std::unique_lock lock(mutex_);
       thread.lease = lease;
       thread.abandoned = false;
@@ -108,7 +108,7 @@ class Crew {
       lock.unlock();
       idle = kFirstIdleWait;
       try {
-        if (const auto report = duties_.carry_out(lease, index, thread.abandoned)) {
+        if (const auto report = handler_.carry_out(lease, index, thread.abandoned)) {
           queue_.finish(lease, *report);
           changed_.notify_all();  // there may be work for the idle now
         }
@@ -120,7 +120,7 @@ class Crew {
   }
 
   RemoteQueue& queue_;
-  Duties& duties_;
+  LeaseHandler& handler_;
   std::stop_source& stop_;
   std::vector<Thread> threads_;
 
@@ -132,8 +132,9 @@ class Crew {
 
 }  // namespace
 
-void run_crew(int threads, RemoteQueue& queue, Duties& duties, std::stop_source& stop) {
-  Crew(threads, queue, duties, stop).run();
+void run_lease_loop(int threads, RemoteQueue& queue, LeaseHandler& handler,
+                    std::stop_source& stop) {
+  LeaseLoop(threads, queue, handler, stop).run();
 }
 
 }  // namespace spate

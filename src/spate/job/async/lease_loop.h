@@ -11,13 +11,13 @@
 
 namespace spate {
 
-class Duties {
+class LeaseHandler {
  public:
-  virtual ~Duties() = default;
+  virtual ~LeaseHandler() = default;
 
   // On that thread. It may return nothing once `abandoned` is set.
-  virtual std::optional<Report> carry_out(const Lease& lease, int thread,
-                                          const std::atomic<bool>& abandoned) = 0;
+  virtual std::optional<LeaseResult> carry_out(const Lease& lease, int thread,
+                                               const std::atomic<bool>& abandoned) = 0;
 
   // These two are called on the job's thread, many times a second.
   virtual int64_t steps(int thread) const = 0;
@@ -26,6 +26,6 @@ class Duties {
 
 // Returns when the job has finished. The first error requests `stop`, and is the one that is
 // thrown.
-void run_crew(int threads, RemoteQueue& queue, Duties& duties, std::stop_source& stop);
+void run_lease_loop(int threads, RemoteQueue& queue, LeaseHandler& handler, std::stop_source& stop);
 
 }  // namespace spate

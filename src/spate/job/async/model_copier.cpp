@@ -19,26 +19,26 @@ void check_weights(const NamedTensors& dense) {
 
 }  // namespace
 
-TrainResult result_of(const Standing& standing, int servers) {
-  const Tally& total = standing.total;
-  return {.passes = standing.pass,
+TrainResult result_of(const JobStatus& status, int servers) {
+  const Tally& total = status.total;
+  return {.passes = status.pass,
           .rows = total.rows,
           .bad_rows = total.bad_rows,
-          .seconds = standing.seconds,
+          .seconds = status.seconds,
           .dense_bytes_sent = total.dense_bytes,
           .sparse_bytes_sent = total.sparse_bytes,
           .servers = servers,
-          .windows_retrained = standing.windows_retrained,
+          .windows_retrained = status.windows_retrained,
           .async = TrainResult::Async{total.staleness.mean(), total.staleness.most,
-                                      standing.leased_again}};
+                                      status.leased_again}};
 }
 
-Outlet::Outlet(Setup& setup) : s_(setup) {
-  const std::string& out = setup.options.out;
-  if (setup.options.servers.empty()) {
+ModelCopier::ModelCopier(RunContext& run) : run_(run) {
+  const std::string& out = run.options.out;
+  if (run.options.servers.empty()) {
     try {
-      own_.emplace(out, setup.runtime.pool());
-      if (setup.base) own_->inherit_privacy(setup.base->reader);
+      own_.emplace(out, run.runtime.pool());
+      if (run.base) own_->inherit_privacy(run.base->reader);
     } catch (const FolderBusy& busy) {
       throw InputError("{} Workers share a job only through --servers.", busy.what());
     }
@@ -48,52 +48,53 @@ Outlet::Outlet(Setup& setup) : s_(setup) {
   std::error_code left_to_the_writer;
   std::filesystem::create_directories(out, left_to_the_writer);
   try {
-    const ModelWriter trial(out, setup.runtime.pool());
+    const ModelWriter trial(out, run.runtime.pool());
   } catch (const FolderBusy&) {
     return;  // so it is a model's folder
   }
 }
 
-void Outlet::with_folder(double most_wait_seconds, FunctionRef<void(ModelWriter&)> write) {
+void ModelCopier::with_folder(double most_wait_seconds, FunctionRef<void(ModelWriter&)> write) {
   const std::scoped_lock lock(mutex_);
   if (own_) return write(*own_);
   const Clock::time_point began = Clock::now();
   std::optional<ModelWriter> folder;
   for (bool told = false; !folder;) {
     try {
-      folder.emplace(s_.options.out, s_.runtime.pool());
+      folder.emplace(run_.options.out, run_.runtime.pool());
     } catch (const FolderBusy&) {
-      throw_if_stopped(s_.observer.stop_token());
+      throw_if_stopped(run_.observer.stop_token());
       if (seconds_since(began) > most_wait_seconds) throw;
       if (seconds_since(began) > 2 && !std::exchange(told, true)) {
-        s_.observer.notice(fmt::format("waiting for another worker to write {}", s_.options.out));
+        run_.observer.notice(
+            fmt::format("waiting for another worker to write {}", run_.options.out));
       }
       std::this_thread::sleep_for(kBetweenTries);
     }
   }
-  if (s_.base) folder->inherit_privacy(s_.base->reader);
+  if (run_.base) folder->inherit_privacy(run_.base->reader);
   write(*folder);
 }
 
 // Makes the job's best model the folder's best, unless it is the folder's finished model already.
 // It is on the servers or else, in a job that has moved to other servers since, with the folder's
 // checkpoint.
-std::optional<Kept> Outlet::take_best(RemoteStore& store, const Standing& standing,
-                                      ModelWriter& folder, bool publishing) {
+std::optional<KeptModel> ModelCopier::take_best(RemoteStore& store, const JobStatus& status,
+                                                ModelWriter& folder, bool publishing) {
   folder.start_afresh();
-  const PassResult& pass = standing.kept;
+  const PassResult& pass = status.kept;
   if (!pass.keep) return std::nullopt;
-  const std::string& out = s_.options.out;
+  const std::string& out = run_.options.out;
   const int64_t number = pass.progress.pass + 1;
-  const auto is_this = [&](const std::optional<Description>& saved) {
+  const auto is_this = [&](const std::optional<ModelCard>& saved) {
     return saved && saved->result.kept.pass == number &&
            saved->result.kept.quality.loss() == pass.quality.loss();
   };
-  const std::optional<Fetched> best = store.fetch_best(standing.best_pass());
-  const std::optional<Description> model =
-      publishing ? Description::find(out, Saved::kModel) : std::nullopt;
+  const std::optional<Fetched> best = store.fetch_best(status.best_pass());
+  const std::optional<ModelCard> model =
+      publishing ? ModelCard::find(out, Saved::kModel) : std::nullopt;
   if (!best) {
-    const std::optional<Description> checkpoint = Description::find(out, Saved::kBest);
+    const std::optional<ModelCard> checkpoint = ModelCard::find(out, Saved::kBest);
     if (!is_this(checkpoint))
       return is_this(model) ? std::optional(model->result.kept) : std::nullopt;
     folder.resume();
@@ -101,64 +102,64 @@ std::optional<Kept> Outlet::take_best(RemoteStore& store, const Standing& standi
   }
 
   check_weights(best->dense);
-  Kept kept = s_.plan->kept_after(pass);
+  KeptModel kept = run_.plan->kept_after(pass);
   kept.table_rows = best->table.saved.usage.rows;
   kept.table_bytes = best->table.saved.usage.bytes;
   kept.digest = digest_of(best->dense, best->table_digest);
-  kept.unseen = s_.recorder.unseen(pass.quality);
+  kept.unseen = run_.report.unseen(pass.quality);
   if (!model || model->result.kept.digest != kept.digest) {
     folder.save_best({best->dense, best->state, best->table});
   }
   return kept;
 }
 
-std::optional<int64_t> Outlet::copy_checkpoint(RemoteStore& store, double most_wait_seconds) {
-  const Span span(s_.runtime.tracer(), "checkpoint");
+std::optional<int64_t> ModelCopier::copy_checkpoint(RemoteStore& store, double most_wait_seconds) {
+  const Span span(run_.runtime.tracer(), "checkpoint");
   std::optional<int64_t> rows;
   with_folder(most_wait_seconds, [&](ModelWriter& folder) {
     const Fetched saved = store.fetch_checkpoint();
-    const Standing standing = Ledger::standing_in(saved.state);
-    const Standing::Phase phase = standing.phase;
-    if (standing.total.rows == 0 || (phase == Standing::Phase::kFinished && !own_)) return;
-    Description record = s_.plan->description;
-    record.result = result_of(standing, store.servers());
-    record.result.kept = take_best(store, standing, folder, false).value_or(Kept());
+    const JobStatus status = JobProgress::status_in(saved.state);
+    const JobStatus::Phase phase = status.phase;
+    if (status.total.rows == 0 || (phase == JobStatus::Phase::kFinished && !own_)) return;
+    ModelCard record = run_.plan->card;
+    record.result = result_of(status, store.servers());
+    record.result.kept = take_best(store, status, folder, false).value_or(KeptModel());
     folder.commit_checkpoint({saved.dense, saved.state, saved.table}, record.json(),
-                             s_.recorder.with_journal(nlohmann::json::object()));
-    rows = standing.total.rows;
+                             run_.report.with_journal(nlohmann::json::object()));
+    rows = status.total.rows;
   });
   return rows;
 }
 
-TrainResult Outlet::publish(RemoteStore& store, const Standing& standing, TrainResult result) {
-  with_best(store, standing, result, [&](ModelWriter& folder, const Description& record) {
-    result = s_.publisher.publish(folder, record);
+TrainResult ModelCopier::publish(RemoteStore& store, const JobStatus& status, TrainResult result) {
+  with_best(store, status, result, [&](ModelWriter& folder, const ModelCard& record) {
+    result = run_.publisher.publish(folder, record);
   });
   return result;
 }
 
-void Outlet::salvage(RemoteStore& store, const Standing& standing, const TrainResult& result) {
-  if (!standing.kept.keep) return;
-  with_best(store, standing, result, std::bind_front(&Publisher::salvage, &s_.publisher));
+void ModelCopier::salvage(RemoteStore& store, const JobStatus& status, const TrainResult& result) {
+  if (!status.kept.keep) return;
+  with_best(store, status, result, std::bind_front(&Publisher::salvage, &run_.publisher));
 }
 
-void Outlet::with_best(RemoteStore& store, const Standing& standing, TrainResult result,
-                       FunctionRef<void(ModelWriter&, const Description&)> use) {
-  const Span span(s_.runtime.tracer(), "save");
-  result.model = s_.options.out;
-  with_folder(kLockPatienceFactor * s_.options.peer_timeout, [&](ModelWriter& folder) {
-    const std::optional<Kept> kept = take_best(store, standing, folder, true);
+void ModelCopier::with_best(RemoteStore& store, const JobStatus& status, TrainResult result,
+                            FunctionRef<void(ModelWriter&, const ModelCard&)> use) {
+  const Span span(run_.runtime.tracer(), "save");
+  result.model = run_.options.out;
+  with_folder(kLockPatienceFactor * run_.options.peer_timeout, [&](ModelWriter& folder) {
+    const std::optional<KeptModel> kept = take_best(store, status, folder, true);
     if (!kept) {
       throw InputError(
           "the model of pass {}, the best, is neither on the servers nor in {}. Give --out the "
           "folder "
           "that the job was resumed from.",
-          standing.kept.progress.pass + 1, s_.options.out);
+          status.kept.progress.pass + 1, run_.options.out);
     }
     result.kept = *kept;
-    result.seconds = std::max(result.seconds, seconds_since(s_.started));
-    s_.note_peaks(result);
-    Description record = s_.plan->description;
+    result.seconds = std::max(result.seconds, seconds_since(run_.started));
+    run_.note_peaks(result);
+    ModelCard record = run_.plan->card;
     record.result = result;
     use(folder, record);
   });

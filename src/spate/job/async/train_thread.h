@@ -15,19 +15,19 @@
 namespace spate {
 
 // Make it on the job's thread, and then use it on one other. All that it is given must outlive it.
-class Lane {
+class TrainThread {
  public:
-  Lane(int thread, Setup& setup, Servers& servers, const DenseLayout& layout, DensePuller& puller,
-       const std::stop_token& stop);
+  TrainThread(int thread, RunContext& run, Servers& servers, const DenseLayout& layout,
+              DensePuller& puller, const std::stop_token& stop);
 
   // Returns once the servers have applied every step, or sooner and with nothing if `abandoned` is
   // set. `kept` is the quality of the job's best model.
-  std::optional<Report> train(const Lease& window, const Quality& kept,
-                              const std::atomic<bool>& abandoned);
+  std::optional<LeaseResult> train(const Lease& window, const Quality& kept,
+                                   const std::atomic<bool>& abandoned);
   // With the weights that the servers have now.
-  Report validate();
-  // Has the recorder keep the model that was just validated.
-  void show_recorder(const Quality& quality);
+  LeaseResult validate();
+  // Has the report keep the model that was just validated.
+  void show_report(const Quality& quality);
 
   // These may be called from any thread.
   int64_t rows() const { return rows_; }
@@ -45,7 +45,7 @@ class Lane {
 
   Rows buffered(std::unique_ptr<Reader> source) const;
 
-  Setup& s_;
+  RunContext& run_;
   const int thread_;
   Servers& servers_;
   const DenseLayout& layout_;
@@ -57,9 +57,9 @@ class Lane {
   RemoteTable table_;
   RemoteDenseSink sink_;
   AsyncEmbeddings embeddings_;
-  Engine engine_;
+  Replica replica_;
   AsyncUpdate update_;
-  Courier pushes_;  // after all that its errands use
+  SerialExecutor pushes_;  // after all that its tasks use
   Rows training_, validation_, stopping_, held_out_;
 };
 

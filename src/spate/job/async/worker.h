@@ -9,9 +9,9 @@ namespace spate {
 
 // That of the job which the servers are in the middle of, or else the latest. It does not wait for
 // them.
-int format_to_join(Setup& setup);
+int format_to_join(RunContext& run);
 
 // `checkpoint` may be null. It matters only if the servers do not hold the job yet.
-TrainResult work(Setup& setup, Outlet& outlet, const ModelReader* checkpoint);
+TrainResult work(RunContext& run, ModelCopier& copier, const ModelReader* checkpoint);
 
 }  // namespace spate

@@ -19,7 +19,7 @@ namespace spate {
 namespace {
 
 constexpr int64_t kRowsToPermute = 1 << 15;
-constexpr Probe::Effort kEffortOfEval = {.scorings = 1 << 21};
+constexpr ImportanceSample::Effort kEffortOfEval = {.scorings = 1 << 21};
 
 // A batch's inputs go to the device and are let go. This gives each a copy of itself, on the host,
 // as its origin.
@@ -103,7 +103,7 @@ Measured measure(Scoring& scoring, const Schema& schema, RowSample* sample) {
   };
   scoring.run(rows, take, table);
 
-  Measured measured = {.coverage = assessor.census().coverage(ranks)};
+  Measured measured = {.coverage = assessor.coverage_meter().coverage(ranks)};
   if (data) measured.skipped = data->share_findings().at("rows");
   measured.bad_rows = ranks.gather(data ? data->bad_rows() : 0).front();
   const Metrics all = RankGroup(ranks).sum(assessor.metrics());
@@ -238,11 +238,12 @@ EvalResult eval(const std::string& model, const Settings& settings, Observer& ob
   if (options.report.empty()) return result;
 
   sample->finish();
-  const Probe probe(sample, schema, scoring.saved().dense(allocator), scoring.table(), allocator);
+  const ImportanceSample importance(sample, schema, scoring.saved().dense(allocator),
+                                    scoring.table(), allocator);
   result.report = options.report;
   if (!page) return result;
-  result.probed = probe.permute(options, /*negative_weight=*/1, kEffortOfEval, scoring.runtime(),
-                                observer.stop_token());
+  result.findings = importance.permute(options, /*negative_weight=*/1, kEffortOfEval,
+                                       scoring.runtime(), observer.stop_token());
   page->write(report::eval_page(facts_of(summarise(scoring.saved(), model, allocator)),
                                 options.data, result));
   return result;

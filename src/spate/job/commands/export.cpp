@@ -16,14 +16,13 @@ ExportResult export_model(const std::string& model, const Settings& settings, Ob
   OnnxFiles files(options.onnx, options.external_from, observer.stop_token());
 
   TaskPool pool(options.threads > 0 ? options.threads : available_cores());
-  FinishedModel finished(saved, model, pool, observer.stop_token());
-  const OnnxFiles::Written written =
-      export_onnx({.schema = finished.schema(),
-                   .network = finished.network(),
-                   .table = finished.table(),
-                   .logit_offset = finished.logit_offset(),
-                   .digest = finished.description().result.kept.digest},
-                  files);
+  LoadedModel finished(saved, model, pool, observer.stop_token());
+  const OnnxFiles::Written written = export_onnx({.schema = finished.schema(),
+                                                  .network = finished.network(),
+                                                  .table = finished.table(),
+                                                  .logit_offset = finished.logit_offset(),
+                                                  .digest = finished.card().result.kept.digest},
+                                                 files);
   return {.onnx = options.onnx,
           .external_data = written.external_data,
           .bytes = written.bytes,

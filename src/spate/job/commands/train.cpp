@@ -8,22 +8,22 @@
 namespace spate {
 namespace {
 
-void check_mode(const Settings& settings, const Setup& setup) {
-  const Options& options = setup.options;
+void check_mode(const Settings& settings, const RunContext& run) {
+  const Options& options = run.options;
   if (options.mode != "async") {
     for (const char* name : {"train-threads", "pull-every", "max-stale", "max-pushes",
                              "lease-seconds", "slow-start"}) {
       if (settings.has(name))
-        setup.observer.notice(fmt::format("--{} has no effect without --mode async", name));
+        run.observer.notice(fmt::format("--{} has no effect without --mode async", name));
     }
     return;
   }
-  ensure(setup.ranks.rank().count == 1, "an asynchronous worker is a job's only rank");
+  ensure(run.ranks.rank().count == 1, "an asynchronous worker is a job's only rank");
   if (options.compress != "none") {
     throw InputError(
         "--compress is for ranks that keep in step. With --mode async, pass --compress none.");
   }
-  if (!setup.can_reread()) {
+  if (!run.can_reread()) {
     throw InputError(
         "workers take their rows from anywhere in the input, which a pipe does not allow. Save it "
         "to a file.");
@@ -31,10 +31,10 @@ void check_mode(const Settings& settings, const Setup& setup) {
 }
 
 // Throws unless it is worth going back after a server has lost updates, for that many times.
-void check_going_back(const Setup& setup, const LostUpdates& lost, int times) {
+void check_going_back(const RunContext& run, const LostUpdates& lost, int times) {
   constexpr int kMostTimes = 10;
-  throw_if_stopped(setup.observer.stop_token());
-  if (!setup.can_reread()) {
+  throw_if_stopped(run.observer.stop_token());
+  if (!run.can_reread()) {
     throw PeerError("{}, and a pipe cannot be read again. Run it again with --resume.",
                     lost.what());
   }
@@ -45,50 +45,49 @@ void check_going_back(const Setup& setup, const LostUpdates& lost, int times) {
   }
 }
 
-Outcome train_in_step(Setup& setup) {
-  ModelWriter folder(setup.options.out, setup.runtime.pool(), setup.ranks);
-  if (setup.base) folder.inherit_privacy(setup.base->reader);
-  std::optional<ModelReader> checkpoint = setup.options.resume ? folder.resume() : std::nullopt;
-  if (const auto outcome = prepare_run(setup, checkpoint)) return *outcome;
+Outcome train_in_step(RunContext& run) {
+  ModelWriter folder(run.options.out, run.runtime.pool(), run.ranks);
+  if (run.base) folder.inherit_privacy(run.base->reader);
+  std::optional<ModelReader> checkpoint = run.options.resume ? folder.resume() : std::nullopt;
+  if (const auto outcome = prepare_run(run, checkpoint)) return *outcome;
   if (!checkpoint) folder.start_afresh();
 
-  std::optional<Training::Setback> setback;
+  std::optional<SyncRun::Recovery> recovery;
   for (int times = 1;; ++times) {
-    Training training(setup, folder);
+    SyncRun training(run, folder);
     if (checkpoint) {
       training.resume(*checkpoint);
-    } else if (setup.base) {
-      training.follow(setup.base->reader);
+    } else if (run.base) {
+      training.follow(run.base->reader);
     }
-    if (setback) training.make_up_for(*setback);
+    if (recovery) training.make_up_for(*recovery);
     try {
       return training.run();
     } catch (const LostUpdates& lost) {
-      check_going_back(setup, lost, times);
-      setback = training.setback();
-      setup.observer.notice(fmt::format("{}, so it goes back to its {}", lost.what(),
-                                        setback->has_checkpoint ? "checkpoint" : "start"));
+      check_going_back(run, lost, times);
+      recovery = training.recovery();
+      run.observer.notice(fmt::format("{}, so it goes back to its {}", lost.what(),
+                                      recovery->has_checkpoint ? "checkpoint" : "start"));
     }
     folder.start_afresh();
-    if (setback->has_checkpoint) checkpoint = folder.resume();
-    checkpoint ? setup.recorder.recall(*checkpoint) : setup.recorder.forget();
+    if (recovery->has_checkpoint) checkpoint = folder.resume();
+    checkpoint ? run.report.recall(*checkpoint) : run.report.forget();
   }
 }
 
-Outcome train_as_worker(Setup& setup) {
-  Outlet outlet(setup);
+Outcome train_as_worker(RunContext& run) {
+  ModelCopier copier(run);
   std::optional<ModelReader> checkpoint =
-      setup.options.resume ? ModelReader::find(setup.options.out, Saved::kCheckpoint)
-                           : std::nullopt;
-  if (const auto outcome = prepare_run(setup, checkpoint, format_to_join(setup))) return *outcome;
-  return work(setup, outlet, checkpoint ? &*checkpoint : nullptr);
+      run.options.resume ? ModelReader::find(run.options.out, Saved::kCheckpoint) : std::nullopt;
+  if (const auto outcome = prepare_run(run, checkpoint, format_to_join(run))) return *outcome;
+  return work(run, copier, checkpoint ? &*checkpoint : nullptr);
 }
 
 Outcome train_as_told(const Settings& settings, Observer& observer, Communicator& ranks) {
-  Setup setup(settings, observer, ranks);
-  check_mode(settings, setup);
-  Outcome outcome = setup.options.mode == "async" ? train_as_worker(setup) : train_in_step(setup);
-  setup.runtime.close_trace();
+  RunContext run(settings, observer, ranks);
+  check_mode(settings, run);
+  Outcome outcome = run.options.mode == "async" ? train_as_worker(run) : train_in_step(run);
+  run.runtime.close_trace();
   return outcome;
 }
 

@@ -49,17 +49,17 @@ NamedTensors rows_among(const NamedTensors& piece, const std::unordered_set<uint
 void score_with(Reader& source, const Schema& schema, const Options& options,
                 const NamedTensors& dense, Table& table, Runtime& runtime,
                 const std::stop_token& stop, Stepper::OnStep on_step) {
-  Engine engine(runtime.compute(), schema, options, table, alone(), stop, /*tracer=*/nullptr);
-  engine.network.weights().restore(dense);
+  Replica replica(runtime.compute(), schema, options, table, alone(), stop, /*tracer=*/nullptr);
+  replica.network.weights().restore(dense);
   const auto reader = runtime.buffer(source);
   reader->start({});
-  engine.stepper.score(*reader, on_step);
+  replica.stepper.score(*reader, on_step);
 }
 
 }  // namespace
 
-Probe::Probe(std::shared_ptr<const RowSample> sample, const Schema& schema, NamedTensors dense,
-             Embeddings& table, Allocator& allocator)
+ImportanceSample::ImportanceSample(std::shared_ptr<const RowSample> sample, const Schema& schema,
+                                   NamedTensors dense, Embeddings& table, Allocator& allocator)
     : sample_(std::move(sample)), schema_(schema), dense_(std::move(dense)) {
   const Batch all = sample_->batch(0, sample_->size());
   const Tensor weights(allocator, Place::host(), DType::kFloat32,
@@ -67,13 +67,15 @@ Probe::Probe(std::shared_ptr<const RowSample> sample, const Schema& schema, Name
   table.look_up(all.keys.keys.host<uint64_t>(), weights.host<float>());
   rows_ = {{"key", all.keys.keys}, {"space", all.keys.spaces}, {"weights", weights}};
 
-  Census census(schema);
-  census.add(all, weights.host<float>());
-  unseen_ = census.coverage().unseen;
+  CoverageMeter coverage_meter(schema);
+  coverage_meter.add(all, weights.host<float>());
+  unseen_ = coverage_meter.coverage().unseen;
 }
 
-std::optional<Probed> Probe::permute(const Options& options, double negative_weight, Effort effort,
-                                     Runtime& runtime, const std::stop_token& stop) const {
+std::optional<SampleFindings> ImportanceSample::permute(const Options& options,
+                                                        double negative_weight, Effort effort,
+                                                        Runtime& runtime,
+                                                        const std::stop_token& stop) const {
   const int64_t rounds = 1 + std::ranges::count_if(schema_.columns, &SchemaColumn::is_feature);
   const int64_t rows = std::min(sample_->size(), effort.scorings / rounds);
   if (rows < effort.fewest_rows) return std::nullopt;
@@ -88,7 +90,7 @@ std::optional<Probed> Probe::permute(const Options& options, double negative_wei
 }
 
 ScoredSample score_sample(const RowSample& sample, const Schema& schema, const ModelReader& saved,
-                          const Description& model, Runtime& runtime, const std::stop_token& stop) {
+                          const ModelCard& model, Runtime& runtime, const std::stop_token& stop) {
   Allocator& allocator = runtime.allocator();
   const Options options = model.options.options();
   const Batch all = sample.batch(0, sample.size());

@@ -17,11 +17,11 @@
 
 namespace spate {
 
-class Probe {
+class ImportanceSample {
  public:
   // Among ranks each takes one, though all but the first may have an empty sample.
-  Probe(std::shared_ptr<const RowSample> sample, const Schema& schema, NamedTensors dense,
-        Embeddings& table, Allocator& allocator);
+  ImportanceSample(std::shared_ptr<const RowSample> sample, const Schema& schema,
+                   NamedTensors dense, Embeddings& table, Allocator& allocator);
 
   const ColumnShares& unseen() const { return unseen_; }
 
@@ -31,8 +31,9 @@ class Probe {
   };
 
   // Each column's importance, on as many rows as the effort allows. Nothing if those are too few.
-  std::optional<Probed> permute(const Options& options, double negative_weight, Effort effort,
-                                Runtime& runtime, const std::stop_token& stop) const;
+  std::optional<SampleFindings> permute(const Options& options, double negative_weight,
+                                        Effort effort, Runtime& runtime,
+                                        const std::stop_token& stop) const;
 
  private:
   std::shared_ptr<const RowSample> sample_;
@@ -50,6 +51,6 @@ struct ScoredSample {
 // What a saved model makes of a sample. `schema` is what the sample was encoded with. It
 // reads the whole table, and holds only the rows of the sample's IDs.
 ScoredSample score_sample(const RowSample& sample, const Schema& schema, const ModelReader& saved,
-                          const Description& model, Runtime& runtime, const std::stop_token& stop);
+                          const ModelCard& model, Runtime& runtime, const std::stop_token& stop);
 
 }  // namespace spate

@@ -25,11 +25,11 @@ void add_to_targets(Json& json, FunctionRef<Json(size_t target)> keys_of) {
   for (size_t target = 0; Json& figures : json["targets"]) figures.update(keys_of(target++));
 }
 
-void add_importance(Json& json, const Probed& probed) {
-  json["importance_rows"] = probed.rows;
+void add_importance(Json& json, const SampleFindings& findings) {
+  json["importance_rows"] = findings.rows;
   add_to_targets(json, [&](size_t target) {
     Json columns = Json::object();
-    for (const auto& [name, importance] : probed.targets.at(target).columns)
+    for (const auto& [name, importance] : findings.targets.at(target).columns)
       columns[name] = {{"rise", importance.rise}, {"error", importance.error}};
     return Json{{"importance", columns}};
   });
@@ -70,7 +70,7 @@ Json json_of(const EvalResult& result) {
     json["baseline"] = json_of(*result.baseline);
     json["baseline"]["model"] = result.baseline->model;
   }
-  if (result.probed) add_importance(json, *result.probed);
+  if (result.findings) add_importance(json, *result.findings);
   if (!result.report.empty()) json["report"] = result.report;
   return json;
 }
@@ -117,7 +117,7 @@ Json json_of(const ModelSummary& model) {
           {"previous", model.previous ? json_of(*model.previous) : Json()}};
 }
 
-Json json_of(const Standing& job) {
+Json json_of(const JobStatus& job) {
   constexpr std::array kPhases = {"setting_up", "training", "validating", "finished", "rewinding"};
   return {{"phase", kPhases.at(static_cast<size_t>(job.phase))},
           {"passes", job.pass},
@@ -145,7 +145,7 @@ Json json_of(const ServerStatus& server) {
           {"keys_pulled_per_second", server.rates.keys_pulled},
           {"keys_pushed_per_second", server.rates.keys_pushed},
           {"workers", workers},
-          {"job", server.standing ? json_of(*server.standing) : Json()}};
+          {"job", server.job_status ? json_of(*server.job_status) : Json()}};
 }
 
 Json json_of(const SynthResult& result) {
@@ -173,7 +173,7 @@ std::string as_json(const Result& result) {
 }
 
 std::string as_json_lines(const ModelSummary& model, const report::Journal& journal,
-                          const std::optional<Probed>& probed) {
+                          const std::optional<SampleFindings>& findings) {
   std::string text =
       line_of({{"event", "start"}, {"format", "spate-metrics"}, {"options", model.options}});
   auto stretch = journal.stretches().begin();
@@ -203,7 +203,7 @@ std::string as_json_lines(const ModelSummary& model, const report::Journal& jour
   end["event"] = "end";
   for (size_t phase = 0; phase < report::Journal::kPhases; ++phase)
     end["seconds_by_phase"][report::Journal::kPhaseNames[phase]] = journal.spent()[phase];
-  if (probed) add_importance(end, *probed);
+  if (findings) add_importance(end, *findings);
   return text + line_of(end);
 }
 

@@ -16,7 +16,7 @@ constexpr int64_t kSampledValidationRows = 4096;
 
 // Scoring a row takes about a third of the time of training on it, so importance adds about a
 // hundredth to a run. The first rank does it alone.
-Probe::Effort effort_after(const TrainResult& run) {
+ImportanceSample::Effort effort_after(const TrainResult& run) {
   constexpr int64_t kTrainedForEachScored = 32;
   return {.scorings =
               std::clamp<int64_t>(run.rows / run.ranks / kTrainedForEachScored, 1 << 15, 1 << 19),
@@ -54,164 +54,164 @@ void replace_or_remove(const OwnFile& file, std::string_view text, Observer& obs
 }  // namespace
 
 // Every pass has the same rows, so it samples only until it has been through them once.
-class Recorder::SampledReader final : public Reader {
+class RunReport::SampledReader final : public Reader {
  public:
-  SampledReader(Recorder& recorder, std::unique_ptr<Reader> rows)
-      : recorder_(recorder), rows_(std::move(rows)) {}
+  SampledReader(RunReport& report, std::unique_ptr<Reader> rows)
+      : report_(report), rows_(std::move(rows)) {}
 
   void start(Position from) override {
     rows_->start(from);
-    Setup& setup = recorder_.s_;
-    const std::scoped_lock lock(recorder_.mutex_);
-    sample_ = recorder_.sample_
+    RunContext& run = report_.run_;
+    const std::scoped_lock lock(report_.mutex_);
+    sample_ = report_.sample_
                   ? nullptr
-                  : std::make_shared<RowSample>(setup.plan->description.schema,
-                                                kSampledValidationRows, setup.runtime.allocator());
+                  : std::make_shared<RowSample>(run.plan->card.schema, kSampledValidationRows,
+                                                run.runtime.allocator());
   }
 
   std::optional<Batch> next() override {
     std::optional<Batch> batch = rows_->next();
     if (!sample_) return batch;
-    const Span span(recorder_.s_.runtime.tracer(), "sample for the report");
+    const Span span(report_.run_.runtime.tracer(), "sample for the report");
     if (batch) {
       sample_->add(*batch);
     } else {
       sample_->finish();
-      const std::scoped_lock lock(recorder_.mutex_);
-      recorder_.sample_ = std::move(sample_);
+      const std::scoped_lock lock(report_.mutex_);
+      report_.sample_ = std::move(sample_);
     }
     return batch;
   }
 
  private:
-  Recorder& recorder_;
+  RunReport& report_;
   std::unique_ptr<Reader> rows_;
   std::shared_ptr<RowSample> sample_;
 };
 
-std::stop_token Recorder::Notes::stop_token() const { return recorder_.s_.observer.stop_token(); }
+std::stop_token RunReport::Notes::stop_token() const { return report_.run_.observer.stop_token(); }
 
-void Recorder::Notes::notice(std::string_view sentence) {
+void RunReport::Notes::notice(std::string_view sentence) {
   constexpr size_t kMostNotes = 50;
-  recorder_.s_.observer.notice(sentence);
-  const std::scoped_lock lock(recorder_.mutex_);
+  report_.run_.observer.notice(sentence);
+  const std::scoped_lock lock(report_.mutex_);
   if (said.size() < kMostNotes) said.emplace_back(sentence);
 }
 
-Recorder::Recorder(Setup& setup) : s_(setup), last_lap_(setup.started) {}
+RunReport::RunReport(RunContext& run) : run_(run), last_lap_(run.started) {}
 
-std::unique_ptr<Reader> Recorder::watch(std::unique_ptr<Reader> rows) {
+std::unique_ptr<Reader> RunReport::watch(std::unique_ptr<Reader> rows) {
   const std::scoped_lock lock(mutex_);
   watching_ = true;
-  if (!s_.ranks.rank().is_first()) return rows;
+  if (!run_.ranks.rank().is_first()) return rows;
   return std::make_unique<SampledReader>(*this, std::move(rows));
 }
 
-void Recorder::lap(Journal::Phase phase) {
+void RunReport::lap(Journal::Phase phase) {
   const Clock::time_point now = Clock::now();
   journal_.spend(phase, std::chrono::duration<double>(now - std::exchange(last_lap_, now)).count());
 }
 
-void Recorder::started(const Progress& progress) {
+void RunReport::started(const Progress& progress) {
   const std::scoped_lock lock(mutex_);
   lap(Journal::kStarting);
   journal_.start(progress);
 }
 
-void Recorder::stepped(const Progress& progress) {
+void RunReport::stepped(const Progress& progress) {
   const std::scoped_lock lock(mutex_);
   lap(Journal::kTraining);
   journal_.add(progress);
 }
 
-void Recorder::validated(PassResult pass) {
-  pass.quality.name_after(s_.plan->description.schema.targets);
+void RunReport::validated(PassResult pass) {
+  pass.quality.name_after(run_.plan->card.schema.targets);
   const std::scoped_lock lock(mutex_);
   lap(watching_ ? Journal::kValidating : Journal::kTraining);
   journal_.add(pass);
 }
 
-void Recorder::saved() {
+void RunReport::saved() {
   const std::scoped_lock lock(mutex_);
   lap(Journal::kSaving);
 }
 
-void Recorder::keep(const Quality& quality, NamedTensors dense, Embeddings& table) {
-  const Schema& schema = s_.plan->description.schema;
-  Allocator& allocator = s_.runtime.allocator();
+void RunReport::keep(const Quality& quality, NamedTensors dense, Embeddings& table) {
+  const Schema& schema = run_.plan->card.schema;
+  Allocator& allocator = run_.runtime.allocator();
   std::unique_lock lock(mutex_);
   if (!watching_ || quality.rows == 0) return;
   const auto sample = sample_ ? sample_ : std::make_shared<RowSample>(schema, 0, allocator);
   lock.unlock();  // the table may be slow to answer
 
-  const Span span(s_.runtime.tracer(), "sample for the report");
-  Probe probe(sample, schema, std::move(dense), table, allocator);
+  const Span span(run_.runtime.tracer(), "sample for the report");
+  ImportanceSample importance(sample, schema, std::move(dense), table, allocator);
   lock.lock();
-  probe_.emplace(std::move(probe));
-  probe_loss_ = quality.loss();
+  importance_.emplace(std::move(importance));
+  importance_loss_ = quality.loss();
 }
 
-const Probe* Recorder::probe_of(const Quality& quality) const {
-  return probe_ && probe_loss_ == quality.loss() ? &*probe_ : nullptr;
+const ImportanceSample* RunReport::importance_of(const Quality& quality) const {
+  return importance_ && importance_loss_ == quality.loss() ? &*importance_ : nullptr;
 }
 
-ColumnShares Recorder::unseen(const Quality& quality) const {
+ColumnShares RunReport::unseen(const Quality& quality) const {
   const std::scoped_lock lock(mutex_);
-  const Probe* probe = probe_of(quality);
-  return probe != nullptr ? probe->unseen() : ColumnShares();
+  const ImportanceSample* importance = importance_of(quality);
+  return importance != nullptr ? importance->unseen() : ColumnShares();
 }
 
-nlohmann::json Recorder::with_journal(nlohmann::json run_state) const {
+nlohmann::json RunReport::with_journal(nlohmann::json run_state) const {
   const std::scoped_lock lock(mutex_);
   run_state["journal"] = journal_.save();
   return run_state;
 }
 
-void Recorder::recall(const ModelReader& checkpoint) {
+void RunReport::recall(const ModelReader& checkpoint) {
   const nlohmann::json& state = checkpoint.run_state();
   if (!state.contains("journal")) return;
   const std::scoped_lock lock(mutex_);
-  journal_ = Journal::restore(state["journal"], s_.plan->description.schema.targets);
+  journal_ = Journal::restore(state["journal"], run_.plan->card.schema.targets);
 }
 
-void Recorder::forget() {
+void RunReport::forget() {
   const std::scoped_lock lock(mutex_);
   journal_ = {};
 }
 
-void Recorder::finish(const TrainResult& result, bool commits,
-                      FunctionRef<void(const std::optional<Probed>&)> commit) {
+void RunReport::finish(const TrainResult& result, bool commits,
+                       FunctionRef<void(const std::optional<SampleFindings>&)> commit) {
   const std::scoped_lock lock(mutex_);
   const bool writes =
-      s_.ranks.rank().is_first() && (commits || probe_of(result.kept.quality) != nullptr);
+      run_.ranks.rank().is_first() && (commits || importance_of(result.kept.quality) != nullptr);
   lap(Journal::kSaving);
-  std::optional<Probed> probed = writes ? measure_importance(result) : std::nullopt;
+  std::optional<SampleFindings> findings = writes ? measure_importance(result) : std::nullopt;
   lap(Journal::kReporting);
-  if (commits) commit(probed);
+  if (commits) commit(findings);
   lap(Journal::kSaving);
-  if (writes) write_files(std::move(probed));
+  if (writes) write_files(std::move(findings));
 }
 
 // The work is bounded and the model is not yet committed, so neither a stop request nor a failure
 // here may end the run.
-std::optional<Probed> Recorder::measure_importance(const TrainResult& result) {
-  const Probe* probe = probe_of(result.kept.quality);
-  if (probe == nullptr) return std::nullopt;
-  const Span span(s_.runtime.tracer(), "permute for the report");
+std::optional<SampleFindings> RunReport::measure_importance(const TrainResult& result) {
+  const ImportanceSample* importance = importance_of(result.kept.quality);
+  if (importance == nullptr) return std::nullopt;
+  const Span span(run_.runtime.tracer(), "permute for the report");
   try {
-    return probe->permute(s_.plan->options, s_.plan->schedule.validation_negative_weight,
-                          effort_after(result), s_.runtime, {});
+    return importance->permute(run_.plan->options, run_.plan->schedule.validation_negative_weight,
+                               effort_after(result), run_.runtime, {});
   } catch (const Error& error) {
-    s_.observer.notice(fmt::format("the report has no importance of columns: {}", error.what()));
+    run_.observer.notice(fmt::format("the report has no importance of columns: {}", error.what()));
     return std::nullopt;
   }
 }
 
-void Recorder::write_files(std::optional<Probed> probed) {
-  const Span span(s_.runtime.tracer(), "write the report");
-  const std::string& out = s_.options.out;
-  const ModelSummary model = summarise(ModelReader(out), out, s_.runtime.allocator());
-  const Kept& kept = model.training.kept;
+void RunReport::write_files(std::optional<SampleFindings> findings) {
+  const Span span(run_.runtime.tracer(), "write the report");
+  const std::string& out = run_.options.out;
+  const ModelSummary model = summarise(ModelReader(out), out, run_.runtime.allocator());
+  const KeptModel& kept = model.training.kept;
   const Journal::Pass* pass = journal_.pass_with(kept.quality);  // which has its curves too
   const report::RunFacts facts = {
       .model = facts_of(model),
@@ -220,13 +220,14 @@ void Recorder::write_files(std::optional<Probed> probed) {
       .measured_on = "On " + validation_of(kept),
       .columns = feature_names(model.schema),
       .coverage = Norm::of(model.schema, kept.quality, kept.unseen).coverage(),
-      .probed = std::move(probed),
+      .findings = std::move(findings),
       .input_wait_share = model.training.input_wait_share,
       .memory = memory_of(model)};
-  replace_or_remove(metrics_file(out), as_json_lines(model, journal_, facts.probed), s_.observer);
+  replace_or_remove(metrics_file(out), as_json_lines(model, journal_, facts.findings),
+                    run_.observer);
   std::vector<std::string> notes = notes_.said;
   for (std::string& note : notes) note = redact_values(note, model.schema.names());
-  replace_or_remove(report_file(out), report::training_page(facts, notes), s_.observer);
+  replace_or_remove(report_file(out), report::training_page(facts, notes), run_.observer);
 }
 
 }  // namespace spate

@@ -14,13 +14,13 @@
 
 namespace spate {
 
-struct Setup;
+struct RunContext;
 
 // Thread-safe. Among ranks each has one and makes the same calls, and the first writes.
-class Recorder {
+class RunReport {
  public:
-  // It looks only at when the setup started, so it may be a part of it.
-  explicit Recorder(Setup& setup);
+  // It looks only at when the context started, so it may be a part of it.
+  explicit RunReport(RunContext& run);
 
   // For the input, whose notices then go to the report as well as to the user.
   Observer& input_observer() { return notes_; }
@@ -49,30 +49,30 @@ class Recorder {
   // files; failing at those is only a notice. Unless this process `commits`, another worker has,
   // and they are written again if this one has more to tell. It waits for no other rank.
   void finish(const TrainResult& result, bool commits,
-              FunctionRef<void(const std::optional<Probed>&)> commit);
+              FunctionRef<void(const std::optional<SampleFindings>&)> commit);
 
  private:
   class SampledReader;
 
   class Notes final : public Observer {
    public:
-    explicit Notes(Recorder& recorder) : recorder_(recorder) {}
+    explicit Notes(RunReport& report) : report_(report) {}
     std::stop_token stop_token() const override;
     void notice(std::string_view sentence) override;
 
-    std::vector<std::string> said;  // under the recorder's mutex
+    std::vector<std::string> said;  // under the report's mutex
 
    private:
-    Recorder& recorder_;
+    RunReport& report_;
   };
 
   // These are called under the mutex.
   void lap(report::Journal::Phase phase);
-  const Probe* probe_of(const Quality& quality) const;
-  std::optional<Probed> measure_importance(const TrainResult& result);
-  void write_files(std::optional<Probed> probed);
+  const ImportanceSample* importance_of(const Quality& quality) const;
+  std::optional<SampleFindings> measure_importance(const TrainResult& result);
+  void write_files(std::optional<SampleFindings> findings);
 
-  Setup& s_;
+  RunContext& run_;
   mutable std::mutex mutex_;
   Notes notes_{*this};
   Clock::time_point last_lap_;
@@ -80,8 +80,8 @@ class Recorder {
 
   bool watching_ = false;
   std::shared_ptr<const RowSample> sample_;  // once a reader has been through all its rows
-  std::optional<Probe> probe_;
-  double probe_loss_ = 0;
+  std::optional<ImportanceSample> importance_;
+  double importance_loss_ = 0;
 };
 
 }  // namespace spate

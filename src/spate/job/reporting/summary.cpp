@@ -5,10 +5,10 @@
 namespace spate {
 
 ModelSummary summarise(const ModelReader& model, const std::string& folder, Allocator& allocator) {
-  Description description = Description::of(model, folder);
-  ModelSummary summary = {.schema = std::move(description.schema),
-                          .options = std::move(description.options),
-                          .training = std::move(description.result),
+  ModelCard card = ModelCard::of(model, folder);
+  ModelSummary summary = {.schema = std::move(card.schema),
+                          .options = std::move(card.options),
+                          .training = std::move(card.result),
                           .previous = model.previous()};
   const TableUsage& usage = model.table_usage();
   for (const auto& [index, space] : std::views::enumerate(summary.schema.spaces())) {

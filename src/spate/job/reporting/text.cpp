@@ -39,7 +39,7 @@ std::string_view measured_on(Validation validation) {
 }
 
 std::string training_lines(const TrainResult& result) {
-  const Kept& kept = result.kept;
+  const KeptModel& kept = result.kept;
   std::string text = line("Trained", work_of(result));
   text += skipped(result.bad_rows);
   if (kept.pass != result.passes) text += line("Kept", fmt::format("pass {}, the best", kept.pass));
@@ -158,19 +158,19 @@ std::string text_of(const ModelSummary& summary) {
          summary.previous.transform(previous_line).value_or("");
 }
 
-std::string state_of(const Standing& job) {
+std::string state_of(const JobStatus& job) {
   const std::string rows = counted(job.total.rows, "row");
   const std::string pass = job.final ? "the final pass" : fmt::format("pass {}", job.pass + 1);
   switch (job.phase) {
-    case Standing::Phase::kSetUp:
+    case JobStatus::Phase::kSetUp:
       return "being set up";
-    case Standing::Phase::kTrain:
+    case JobStatus::Phase::kTrain:
       return fmt::format("{:.0f}% through {}, after {}", 100 * job.share, pass, rows);
-    case Standing::Phase::kClose:
+    case JobStatus::Phase::kClose:
       return fmt::format("{} {}, after {}", job.final ? "saving" : "validating", pass, rows);
-    case Standing::Phase::kRewind:
+    case JobStatus::Phase::kRewind:
       return fmt::format("going back to pass {}, after {}", job.kept.progress.pass + 1, rows);
-    case Standing::Phase::kFinished:
+    case JobStatus::Phase::kFinished:
       break;
   }
   return "finished, after " + rows;
@@ -182,7 +182,7 @@ std::string text_of(const ServerStatus& server) {
   std::string text = line("Server", part ? fmt::format("{}, number {} of {}", server.address,
                                                        part->index + 1, part->count)
                                          : server.address + ", with no job");
-  if (server.standing) text += line("Job", state_of(*server.standing));
+  if (server.job_status) text += line("Job", state_of(*server.job_status));
   if (part) {
     text += line("Steps", fmt::format("{}, of which {} are saved", format_count(server.steps),
                                       format_count(server.saved_steps.value_or(0))));
@@ -241,7 +241,7 @@ std::string work_of(const TrainResult& result) {
                      format_count(std::llround(result.rows_per_second())));
 }
 
-std::string validation_of(const Kept& kept) {
+std::string validation_of(const KeptModel& kept) {
   return fmt::format("{}{}{}", counted(kept.quality.rows, "row"), measured_on(kept.validation),
                      kept.time.empty() ? "" : ", forward in time by " + quote(kept.time));
 }

@@ -40,10 +40,10 @@ Gate::Gate(const BaseModel& base, Schema schema, const Options& options, Dataset
       schema_(std::move(schema)),
       runtime_(runtime),
       stop_(std::move(stop)),
-      usual_(base.description.norms()),
+      usual_(base.card.norms()),
       skills_(schema_.targets.size()) {
   const Span span(runtime.tracer(), "check the input");
-  const Description& model = base.description;
+  const ModelCard& model = base.card;
 
   NormMeter meter(schema_);
   rows_.emplace(sample_of(data, schema_, runtime.allocator(), &meter));
@@ -84,7 +84,7 @@ std::string Gate::name_of(size_t target) const { return quote(schema_.targets[ta
 std::string Gate::check_input() {
   const Span span(runtime_.tracer(), "check the input");
   const auto [scored, profile] =
-      score_sample(*rows_, schema_, base_.reader, base_.description, runtime_, stop_);
+      score_sample(*rows_, schema_, base_.reader, base_.card, runtime_, stop_);
   rows_.reset();
   night_.unseen = profile.coverage.unseen;
   night_.magnitudes = profile.magnitudes;
@@ -177,7 +177,7 @@ std::string Gate::departure_from(const Norm& usual) const {
 bool Gate::matters(const std::string& column, const Norm& usual) const {
   constexpr double kLeastRise = 0.004;
   static constexpr double kLeastFall = 0.02;
-  const auto& importance = base_.description.reference.importance;
+  const auto& importance = base_.card.reference.importance;
   if (const auto found = importance.find(column); found != importance.end()) {
     const auto& [rise, error] = found->second;
     if (std::abs(rise - kLeastRise) > 2 * error) return rise > kLeastRise;
@@ -189,7 +189,7 @@ bool Gate::matters(const std::string& column, const Norm& usual) const {
 }
 
 // Where the world has changed the base has no skill either, but then the new model has some.
-bool Gate::looks_shifted(size_t target, const Kept& kept, Importance rise) const {
+bool Gate::looks_shifted(size_t target, const KeptModel& kept, Importance rise) const {
   const Skill& before = skills_[target];
   const Quality& quality = of_target(kept.quality, target);
   const double after = skill_shown_by(quality);
@@ -199,7 +199,7 @@ bool Gate::looks_shifted(size_t target, const Kept& kept, Importance rise) const
   if (lacks_skill(target)) return after - 2 * before.error <= least_skill(target);
 
   // A base that soon goes stale is no judge, but the figure of its own run is.
-  const double usual = skill_shown_by(of_target(base_.description.result.kept.quality, target));
+  const double usual = skill_shown_by(of_target(base_.card.result.kept.quality, target));
   const auto sampled = static_cast<double>(std::min(night_.rows, kRowsToJudge));
   const double error =
       before.error * std::sqrt(std::max(1.0, sampled / static_cast<double>(quality.rows)));
@@ -208,14 +208,14 @@ bool Gate::looks_shifted(size_t target, const Kept& kept, Importance rise) const
          after + kErrors * error < usual / 2;
 }
 
-std::string Gate::check_model(const ModelReader& trained, const Description& record) {
+std::string Gate::check_model(const ModelReader& trained, const ModelCard& record) {
   const Span span(runtime_.tracer(), "check the model");
   std::vector<Importance> rises(skills_.size());
   std::vector<double> skill_lost(skills_.size());
   if (valid_rows_) {
     // A stop request has to wait: the run is over, and has no checkpoint of its end.
     const auto before =
-        score_sample(*valid_rows_, schema_, base_.reader, base_.description, runtime_, {}).targets;
+        score_sample(*valid_rows_, schema_, base_.reader, base_.card, runtime_, {}).targets;
     const auto after = score_sample(*valid_rows_, schema_, trained, record, runtime_, {}).targets;
     for (size_t i = 0; i < rises.size(); ++i) {
       rises[i] = rise_in_loss(before[i], after[i]);
@@ -223,7 +223,7 @@ std::string Gate::check_model(const ModelReader& trained, const Description& rec
     }
   }
 
-  const Kept& kept = record.result.kept;
+  const KeptModel& kept = record.result.kept;
   for (const auto& [i, target] : std::views::enumerate(schema_.targets)) {
     const Quality& quality = of_target(kept.quality, i);
     const auto [rise, error] = rises[i];

@@ -28,7 +28,7 @@ class Gate {
 
   std::string check_input();
   // After check_input(). `record` describes the trained model.
-  std::string check_model(const ModelReader& trained, const Description& record);
+  std::string check_model(const ModelReader& trained, const ModelCard& record);
 
   // After the checks: what the next night is to be compared with.
   std::vector<Norm> norms() const;
@@ -42,7 +42,7 @@ class Gate {
   double least_skill(size_t target) const;
   bool lacks_skill(size_t target) const;
   // `rise` is that of the loss on --valid.
-  bool looks_shifted(size_t target, const Kept& kept, Importance rise) const;
+  bool looks_shifted(size_t target, const KeptModel& kept, Importance rise) const;
   std::string name_of(size_t target) const;
 
   const BaseModel& base_;

@@ -44,7 +44,7 @@ std::string digest_of(const NamedTensors& dense, uint64_t table_digest) {
 }
 
 void report_pass(PassResult pass, const Plan& plan, Observer& observer) {
-  pass.quality.name_after(plan.description.schema.targets);
+  pass.quality.name_after(plan.card.schema.targets);
   if (pass.progress.rows == 0) {
     throw InputError("every row was bad, so there was nothing to train on. Check the notes above.");
   }

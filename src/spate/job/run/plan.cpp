@@ -173,16 +173,16 @@ Options training_options(Settings settings, std::optional<BaseModel>& base) {
   if (folder.empty()) return settings.options();
 
   ModelReader reader(folder);
-  Description description = Description::of(reader, folder);
-  settings.fill_from(description.options, Option::Role::kRecipe);
-  const auto changes = settings.changes_from(description.options, Option::Role::kFixed);
+  ModelCard card = ModelCard::of(reader, folder);
+  settings.fill_from(card.options, Option::Role::kRecipe);
+  const auto changes = settings.changes_from(card.options, Option::Role::kFixed);
   if (!changes.empty()) {
     throw InputError(
         "--init-from keeps the columns and the architecture of {}, and {}. Leave that option out, "
         "or train a new model.",
         folder, fmt::join(changes, ", and "));
   }
-  base.emplace(std::move(reader), std::move(description));
+  base.emplace(std::move(reader), std::move(card));
   return settings.options();
 }
 
@@ -217,16 +217,16 @@ std::string mark_of(Dataset& data, int format) {
 Plan::Plan(Options given, const Start& start, Dataset& data, Dataset* valid, const BaseModel* base,
            Observer& observer)
     : options(std::move(given)) {
-  const Schema& schema = description.schema = start.schema;
-  description.format = start.format;
+  const Schema& schema = card.schema = start.schema;
+  card.format = start.format;
   choose_model(schema, options);
 
-  const std::string usual = base != nullptr ? base->description.time : "";
+  const std::string usual = base != nullptr ? base->card.time : "";
   const std::optional<RowTime> time = time_of(options, data, start, usual);
   choose_validation(*this, data, start, time, observer);
-  description.time = !options.input.time.empty() ? options.input.time : time ? time->column : usual;
+  card.time = !options.input.time.empty() ? options.input.time : time ? time->column : usual;
 
-  RunInputs& inputs = description.inputs;
+  RunInputs& inputs = card.inputs;
   inputs.data = mark_of(data, start.format);
   inputs.known_rows = start.known_rows;
   if (data.can_reread()) {
@@ -238,7 +238,7 @@ Plan::Plan(Options given, const Start& start, Dataset& data, Dataset* valid, con
     const bool by_rows = start.format > 1 && valid->can_reread();
     inputs.valid = hex(by_rows ? valid->contents()->all : valid->fingerprint());
   }
-  if (base != nullptr) inputs.base = base->description.result.kept.digest;
+  if (base != nullptr) inputs.base = base->card.result.kept.digest;
 
   const Model& model = find_model(options.model);
   if (options.batch_size == 0) options.batch_size = default_batch_size(data.rows());
@@ -251,7 +251,7 @@ Plan::Plan(Options given, const Start& start, Dataset& data, Dataset* valid, con
   if (options.members == 0) {
     options.members = default_members(options, passes, data.rows().value_or(0));
   }
-  description.options = Settings::recorded(options);
+  card.options = Settings::recorded(options);
 
   order = {.batch_size = options.batch_size,
            .seed = static_cast<uint64_t>(options.seed),
@@ -288,7 +288,7 @@ std::vector<float> Plan::final_offsets(const Quality& held_out) const {
   // About what the rate of a label drifts by from one period to the next.
   constexpr double kMostLearnt = 0.15;
   std::vector<float> offsets;
-  for (const auto& [i, target] : std::views::enumerate(description.schema.targets)) {
+  for (const auto& [i, target] : std::views::enumerate(card.schema.targets)) {
     if (forward_by.empty() || std::cmp_greater_equal(i, target_count(held_out))) return {};
     const double bias =
         of_target(held_out, i).bias.value_or(0) / (target.is_amount ? target.deviation : 1);
@@ -297,11 +297,11 @@ std::vector<float> Plan::final_offsets(const Quality& held_out) const {
   return offsets;
 }
 
-Kept Plan::kept_after(const PassResult& pass) const {
+KeptModel Plan::kept_after(const PassResult& pass) const {
   return {.pass = pass.progress.pass + 1,
           .validation = validation,
           .time = forward_by,
-          .quality = Quality(pass.quality).name_after(description.schema.targets)};
+          .quality = Quality(pass.quality).name_after(card.schema.targets)};
 }
 
 }  // namespace spate

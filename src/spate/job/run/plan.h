@@ -13,7 +13,7 @@ namespace spate {
 // The model that --init-from names.
 struct BaseModel {
   ModelReader reader;
-  Description description;
+  ModelCard card;
 };
 
 // Checks the settings, and completes them from the base model, which is opened into `base`.
@@ -34,7 +34,7 @@ struct Plan {
   // What is settled before the plan is made.
   struct Start {
     Schema schema;
-    int format = Description().format;
+    int format = ModelCard().format;
     int64_t known_rows = 0;
     bool told_to_shuffle = false;
   };
@@ -52,10 +52,10 @@ struct Plan {
   // Whether Dataset::same_period_rows() choose the best pass, and the validation rows only measure.
   bool stops_by_same_period() const { return order.same_period && !schedule.passes; }
   // What is recorded of the model of a pass, but for its table and digest.
-  Kept kept_after(const PassResult& pass) const;
+  KeptModel kept_after(const PassResult& pass) const;
 
-  Options options;          // with every default filled in
-  Description description;  // with no result
+  Options options;  // with every default filled in
+  ModelCard card;   // with no result
   Validation validation;
   std::string forward_by;      // the column by which validation goes forward in time, if it does
   bool ends_in_order = false;  // of that column

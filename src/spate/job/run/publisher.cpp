@@ -20,9 +20,9 @@ std::string digest_of_model_in(const std::string& path) {
 }
 
 // A column is as important as it is to the target that needs it most.
-void note_importance(const Probed& probed, Reference& reference) {
+void note_importance(const SampleFindings& findings, Reference& reference) {
   reference.importance.clear();
-  for (const Probed::OfTarget& target : probed.targets) {
+  for (const SampleFindings::OfTarget& target : findings.targets) {
     for (const auto& [column, found] : target.columns) {
       Importance& most = reference.importance.emplace(column, found).first->second;
       if (found.rise > most.rise) most = found;
@@ -33,87 +33,90 @@ void note_importance(const Probed& probed, Reference& reference) {
 }  // namespace
 
 void Publisher::begin() {
-  replaces_ = s_.continues_in_place() ? s_.base->description.result.kept.digest
-                                      : digest_of_model_in(s_.options.out);
+  replaces_ = run_.continues_in_place() ? run_.base->card.result.kept.digest
+                                        : digest_of_model_in(run_.options.out);
 }
 
 Schema Publisher::open_gate(Schema continued) {
   return gate_
-      .emplace(*s_.base, std::move(continued), s_.options, s_.data, s_.valid ? &*s_.valid : nullptr,
-               s_.runtime, s_.observer.stop_token())
+      .emplace(*run_.base, std::move(continued), run_.options, run_.data,
+               run_.valid ? &*run_.valid : nullptr, run_.runtime, run_.observer.stop_token())
       .schema_to_train();
 }
 
 void Publisher::check_input() {
-  if (gate_) reject_for(s_.ranks.rank().is_first() ? gate_->check_input() : "");
+  if (gate_) reject_for(run_.ranks.rank().is_first() ? gate_->check_input() : "");
 }
 
 void Publisher::reject_for(std::string cause) {
-  s_.ranks.for_each<char>(std::string(cause), [&](int rank, std::span<const char> theirs) {
+  run_.ranks.for_each<char>(std::string(cause), [&](int rank, std::span<const char> theirs) {
     if (rank == 0) cause.assign(theirs.begin(), theirs.end());
   });
   if (cause.empty()) return;
-  if (s_.options.force) return s_.observer.notice(cause + ". Going on, because of --force");
+  if (run_.options.force) return run_.observer.notice(cause + ". Going on, because of --force");
   throw Rejected("{}. Nothing was published, and {} is as it was. To publish anyway, add --force.",
-                 cause, s_.options.out);
+                 cause, run_.options.out);
 }
 
-std::string Publisher::objection_to(ModelWriter& folder, const Description& record) {
-  if (digest_of_model_in(s_.options.out) != replaces_) {
-    return fmt::format("the model in {} has changed since this job began", s_.options.out);
+std::string Publisher::objection_to(ModelWriter& folder, const ModelCard& record) {
+  if (digest_of_model_in(run_.options.out) != replaces_) {
+    return fmt::format("the model in {} has changed since this job began", run_.options.out);
   }
-  if (std::string cause = s_.data.can_reread() ? "" : nights_at_stake(s_); !cause.empty())
+  if (std::string cause = run_.data.can_reread() ? "" : nights_at_stake(run_); !cause.empty())
     return cause;
   return gate_ ? gate_->check_model(folder.reopen_best(), record) : "";
 }
 
-TrainResult Publisher::publish(ModelWriter& folder, const Description& record) {
+TrainResult Publisher::publish(ModelWriter& folder, const ModelCard& record) {
   if (folder.has_best()) {
     // Only now is it known what a pipe held.
-    if (const auto standing = s_.data.can_reread() ? std::nullopt : result_if_learnt(s_)) {
+    if (const auto learnt = run_.data.can_reread() ? std::nullopt : result_if_learnt(run_)) {
       folder.drop_checkpoint();
-      return *standing;
+      return *learnt;
     }
     try {
-      reject_for(s_.ranks.rank().is_first() ? objection_to(folder, record) : "");
+      reject_for(run_.ranks.rank().is_first() ? objection_to(folder, record) : "");
     } catch (const Rejected&) {
       folder.drop_checkpoint();
       throw;
     }
   }
-  Description finished = record;
+  ModelCard finished = record;
   finished.provenance = provenance_after_run();
   commit(folder, std::move(finished));
   return record.result;
 }
 
-void Publisher::salvage(ModelWriter& folder, const Description& record) {
-  const std::string& out = s_.options.out;
+void Publisher::salvage(ModelWriter& folder, const ModelCard& record) {
+  const std::string& out = run_.options.out;
   if (folder.has_model()) {
-    s_.observer.notice(fmt::format("the model in {} is as it was", out));
+    run_.observer.notice(fmt::format("the model in {} is as it was", out));
   } else if (folder.has_best()) {
     commit(folder, record);  // with no provenance, so the run is not taken for finished
-    s_.observer.notice(fmt::format("{} holds the model of pass {}", out, record.result.kept.pass));
+    run_.observer.notice(
+        fmt::format("{} holds the model of pass {}", out, record.result.kept.pass));
   }
 }
 
 Provenance Publisher::provenance_after_run() {
-  Provenance provenance = s_.base ? s_.base->description.provenance : Provenance();
-  provenance.add(s_.data.contents().value_or(Contents()));
-  if (!s_.continues_in_place()) {
+  Provenance provenance = run_.base ? run_.base->card.provenance : Provenance();
+  provenance.add(run_.data.contents().value_or(Contents()));
+  if (!run_.continues_in_place()) {
     provenance.forget_nights();
-  } else if (s_.plan->description.inputs.known_rows == 0) {  // late rows are not a night
-    provenance.add_night(s_.data.sketch());
+  } else if (run_.plan->card.inputs.known_rows == 0) {  // late rows are not a night
+    provenance.add_night(run_.data.sketch());
   }
   return provenance;
 }
 
-void Publisher::commit(ModelWriter& folder, Description record) {
-  s_.recorder.finish(record.result, folder.has_best(), [&](const std::optional<Probed>& probed) {
-    if (s_.base) record.reference = {gate_->norms(), s_.base->description.reference.importance};
-    if (probed) note_importance(*probed, record.reference);
-    folder.commit_model(record.json());
-  });
+void Publisher::commit(ModelWriter& folder, ModelCard record) {
+  run_.report.finish(record.result, folder.has_best(),
+                     [&](const std::optional<SampleFindings>& findings) {
+                       if (run_.base)
+                         record.reference = {gate_->norms(), run_.base->card.reference.importance};
+                       if (findings) note_importance(*findings, record.reference);
+                       folder.commit_model(record.json());
+                     });
 }
 
 }  // namespace spate

@@ -10,14 +10,14 @@
 
 namespace spate {
 
-struct Setup;
+struct RunContext;
 
 // Among ranks each has one and makes the same calls. What throws Rejected only gives a notice under
 // --force.
 class Publisher {
  public:
-  // It does not look at the setup yet, so it may be a part of it.
-  explicit Publisher(Setup& setup) : s_(setup) {}
+  // It does not look at the context yet, so it may be a part of it.
+  explicit Publisher(RunContext& run) : run_(run) {}
 
   // Notes which model --out holds as the run begins. No other will be replaced.
   void begin();
@@ -35,18 +35,18 @@ class Publisher {
   // Commits the folder's best snapshot and writes the report, unless it throws Rejected, which
   // gives up the run's checkpoint too. With no snapshot, another worker has committed it. Returns
   // the result of the model that --out then holds.
-  TrainResult publish(ModelWriter& folder, const Description& record);
+  TrainResult publish(ModelWriter& folder, const ModelCard& record);
 
   // After a run has failed: commits the best snapshot, if there is one and no model is in use. It
   // waits for no other rank.
-  void salvage(ModelWriter& folder, const Description& record);
+  void salvage(ModelWriter& folder, const ModelCard& record);
 
  private:
-  std::string objection_to(ModelWriter& folder, const Description& record);
+  std::string objection_to(ModelWriter& folder, const ModelCard& record);
   Provenance provenance_after_run();
-  void commit(ModelWriter& folder, Description record);
+  void commit(ModelWriter& folder, ModelCard record);
 
-  Setup& s_;
+  RunContext& run_;
   std::string replaces_;
   std::optional<Gate> gate_;
 };

@@ -6,7 +6,7 @@ namespace spate {
 namespace {
 
 // Each way in which one run is not the same as another, in words.
-std::vector<std::string> differences(const Description& now, const Description& then) {
+std::vector<std::string> differences(const ModelCard& now, const ModelCard& then) {
   std::vector<std::string> found = now.options.changes_from(then.options, Option::Role::kRun);
   if (now.inputs.data != then.inputs.data) found.emplace_back("the training data is not the same");
   if (now.inputs.valid != then.inputs.valid) found.emplace_back("--valid is not the same");
@@ -16,17 +16,17 @@ std::vector<std::string> differences(const Description& now, const Description& 
   return found;
 }
 
-void check_same_run(const Setup& setup, const Description& stopped) {
-  const auto found = differences(setup.plan->description, stopped);
+void check_same_run(const RunContext& run, const ModelCard& stopped) {
+  const auto found = differences(run.plan->card, stopped);
   if (found.empty()) return;
   throw InputError(
       "cannot resume: the checkpoint in {} is of another run, since {}. Run it as it was, or "
       "leave out --resume to start afresh.",
-      setup.options.out, fmt::join(found, ", and "));
+      run.options.out, fmt::join(found, ", and "));
 }
 
-std::optional<Description> model_to_resume(const Options& options) {
-  return options.resume ? Description::find(options.out, Saved::kModel) : std::nullopt;
+std::optional<ModelCard> model_to_resume(const Options& options) {
+  return options.resume ? ModelCard::find(options.out, Saved::kModel) : std::nullopt;
 }
 
 // The mark by which a model knows this whole input as that of one of its runs, if it does.
@@ -38,39 +38,38 @@ std::optional<uint64_t> run_in(const Provenance& provenance, Dataset& data) {
 }
 
 // Whether the model in --out is what the planned run would make.
-bool has_finished(Setup& setup, Description standing) {
-  const std::optional<uint64_t> run = run_in(standing.provenance, setup.data);
-  if (!run || !standing.provenance.ends_with(*run)) return false;
+bool has_finished(RunContext& run, ModelCard published) {
+  const std::optional<uint64_t> mark = run_in(published.provenance, run.data);
+  if (!mark || !published.provenance.ends_with(*mark)) return false;
   // The rows are the same, however they are stored now or were read then.
-  standing.inputs.data = setup.plan->description.inputs.data;
-  standing.schema = setup.plan->description.schema;
-  return differences(setup.plan->description, standing).empty();
+  published.inputs.data = run.plan->card.inputs.data;
+  published.schema = run.plan->card.schema;
+  return differences(run.plan->card, published).empty();
 }
 
-TrainResult already_learnt(Setup& setup, const Description& model) {
-  setup.observer.notice(fmt::format(
+TrainResult already_learnt(RunContext& run, const ModelCard& model) {
+  run.observer.notice(fmt::format(
       "{} has already learnt these rows, so there is nothing to resume. To train on them again, "
       "leave out --resume",
-      setup.options.out));
+      run.options.out));
   return model.result;
 }
 
 // Whether the input is that of a stopped run, and more. Its rows come in another order now.
-bool has_outgrown(Setup& setup, const RunInputs& stopped) {
-  const std::string base = setup.base ? setup.base->description.result.kept.digest : "";
-  return stopped.base == base && setup.data.contents()->rows > stopped.rows &&
-         setup.data.sketch().share_of(hashes_in_text(stopped.signature)) == 1;
+bool has_outgrown(RunContext& run, const RunInputs& stopped) {
+  const std::string base = run.base ? run.base->card.result.kept.digest : "";
+  return stopped.base == base && run.data.contents()->rows > stopped.rows &&
+         run.data.sketch().share_of(hashes_in_text(stopped.signature)) == 1;
 }
 
 // How many rows of the input to leave out, as the base has learnt them.
-int64_t rows_to_leave_out(Setup& setup) {
-  const std::string& base = setup.options.init_from;
-  const int64_t all = setup.data.contents()->rows;
-  const int64_t known =
-      run_in(setup.base->description.provenance, setup.data) ? all : setup.data.known().rows;
+int64_t rows_to_leave_out(RunContext& run) {
+  const std::string& base = run.options.init_from;
+  const int64_t all = run.data.contents()->rows;
+  const int64_t known = run_in(run.base->card.provenance, run.data) ? all : run.data.known().rows;
   if (known == 0) {
-    if (setup.base->description.provenance.shares_rows_with(setup.data.sketch())) {
-      setup.observer.notice(fmt::format(
+    if (run.base->card.provenance.shares_rows_with(run.data.sketch())) {
+      run.observer.notice(fmt::format(
           "{} has been trained on many of these rows, in files that have changed since. It learns "
           "them again, and figures measured on them will look better than they are",
           base));
@@ -80,60 +79,57 @@ int64_t rows_to_leave_out(Setup& setup) {
   const std::string fact =
       known == all ? fmt::format("{} has been trained on these same rows", base)
                    : fmt::format("{} has been trained on {} of these", base, counted(known, "row"));
-  if (!setup.options.resume) {
-    setup.observer.notice(fact + ", so figures measured on them will look better than they are");
+  if (!run.options.resume) {
+    run.observer.notice(fact + ", so figures measured on them will look better than they are");
     return 0;
   }
   if (known == all) throw InputError("{}. To train on them again, leave out --resume.", fact);
-  setup.observer.notice(
+  run.observer.notice(
       fmt::format("{}, so it learns only the other {}", fact, format_count(all - known)));
   return known;
 }
 
 }  // namespace
 
-std::optional<TrainResult> result_if_learnt(Setup& setup) {
-  const std::optional<Description> standing = model_to_resume(setup.options);
-  if (!standing) return std::nullopt;
-  const std::optional<uint64_t> run = run_in(standing->provenance, setup.data);
-  const bool in_place = setup.continues_in_place();
-  const bool learnt = run ? in_place || !standing->provenance.ends_with(*run)
-                          : in_place && setup.data.known().rows > 0 &&
-                                setup.data.known().rows == setup.data.contents()->rows;
-  return learnt ? std::optional(already_learnt(setup, *standing)) : std::nullopt;
+std::optional<TrainResult> result_if_learnt(RunContext& run) {
+  const std::optional<ModelCard> published = model_to_resume(run.options);
+  if (!published) return std::nullopt;
+  const std::optional<uint64_t> mark = run_in(published->provenance, run.data);
+  const bool in_place = run.continues_in_place();
+  const bool learnt = mark ? in_place || !published->provenance.ends_with(*mark)
+                           : in_place && run.data.known().rows > 0 &&
+                                 run.data.known().rows == run.data.contents()->rows;
+  return learnt ? std::optional(already_learnt(run, *published)) : std::nullopt;
 }
 
-std::string nights_at_stake(Setup& setup) {
-  const std::optional<Description> standing = model_to_resume(setup.options);
-  if (!standing ||
-      (setup.base && setup.base->description.provenance.follows(standing->provenance)) ||
-      !standing->provenance.is_ahead_of(setup.data.sketch()))
+std::string nights_at_stake(RunContext& run) {
+  const std::optional<ModelCard> published = model_to_resume(run.options);
+  if (!published || (run.base && run.base->card.provenance.follows(published->provenance)) ||
+      !published->provenance.is_ahead_of(run.data.sketch()))
     return "";
   return fmt::format(
       "{0} has learnt later nights that this input lacks, and a new model would lose them. To add "
       "the input to it, give --init-from {0}; to replace it, leave out --resume",
-      setup.options.out);
+      run.options.out);
 }
 
-std::optional<Outcome> prepare_run(Setup& setup, std::optional<ModelReader>& checkpoint,
+std::optional<Outcome> prepare_run(RunContext& run, std::optional<ModelReader>& checkpoint,
                                    int format) {
-  Dataset& data = setup.data;
-  const std::optional<Description> standing = model_to_resume(setup.options);
-  std::optional<Description> stopped = checkpoint.transform(
-      [&](const ModelReader& saved) { return Description::of(saved, setup.options.out); });
-  setup.publisher.begin();
+  Dataset& data = run.data;
+  const std::optional<ModelCard> published = model_to_resume(run.options);
+  std::optional<ModelCard> stopped = checkpoint.transform(
+      [&](const ModelReader& saved) { return ModelCard::of(saved, run.options.out); });
+  run.publisher.begin();
 
-  if (setup.base) {
-    data.look_for(setup.base->description.provenance.marks());
-  } else if (standing) {
-    data.look_for(standing->provenance.marks());
+  if (run.base) {
+    data.look_for(run.base->card.provenance.marks());
+  } else if (published) {
+    data.look_for(published->provenance.marks());
   }
   // What format 1 read as IDs may now be dates or lists that need a flag.
   const bool keeps_schema =
       stopped && stopped->format == 1 && stopped->inputs.data == mark_of(data, 1);
-  const Description* earlier = setup.base     ? &setup.base->description
-                               : keeps_schema ? &*stopped
-                                              : nullptr;
+  const ModelCard* earlier = run.base ? &run.base->card : keeps_schema ? &*stopped : nullptr;
   Plan::Start start = {
       .schema = earlier != nullptr ? data.continue_schema(earlier->schema) : data.infer_schema(),
       .format = format};
@@ -142,36 +138,36 @@ std::optional<Outcome> prepare_run(Setup& setup, std::optional<ModelReader>& che
   if (stopped && stopped->inputs.data == mark_of(data, stopped->format)) {
     start.format = stopped->format;
     start.known_rows = stopped->inputs.known_rows;
-    if (!setup.base && start.known_rows > 0 && standing &&
-        stopped->inputs.base == standing->result.kept.digest)
+    if (!run.base && start.known_rows > 0 && published &&
+        stopped->inputs.base == published->result.kept.digest)
       return ContinueOut();
   } else if (data.can_reread()) {
-    if (auto result = result_if_learnt(setup)) return *result;
-    const std::string at_stake = nights_at_stake(setup);
-    if (!at_stake.empty() && !setup.base && data.known().rows > 0) return ContinueOut();
-    setup.publisher.reject_for(at_stake);
-    if (setup.base) start.known_rows = rows_to_leave_out(setup);
-    if (stopped && has_outgrown(setup, stopped->inputs)) {
-      setup.observer.notice(
+    if (auto result = result_if_learnt(run)) return *result;
+    const std::string at_stake = nights_at_stake(run);
+    if (!at_stake.empty() && !run.base && data.known().rows > 0) return ContinueOut();
+    run.publisher.reject_for(at_stake);
+    if (run.base) start.known_rows = rows_to_leave_out(run);
+    if (stopped && has_outgrown(run, stopped->inputs)) {
+      run.observer.notice(
           "the input has gained rows since the checkpoint, so the run starts again");
       stopped.reset();
       checkpoint.reset();
     }
   }
   if (start.known_rows > 0) data.leave_out_known();
-  if (setup.base) start.schema = setup.publisher.open_gate(std::move(start.schema));
+  if (run.base) start.schema = run.publisher.open_gate(std::move(start.schema));
   if (stopped && stopped->schema.is_literal())
     start.schema = stopped->schema;  // which would be inferred otherwise now
-  setup.make_plan(std::move(start));
+  run.make_plan(std::move(start));
 
   if (stopped) {
-    check_same_run(setup, *stopped);
-    setup.recorder.recall(*checkpoint);
-  } else if (standing && data.can_reread() && has_finished(setup, *standing)) {
-    setup.observer.notice("this run has already finished, so there is nothing to resume");
-    return standing->result;
+    check_same_run(run, *stopped);
+    run.report.recall(*checkpoint);
+  } else if (published && data.can_reread() && has_finished(run, *published)) {
+    run.observer.notice("this run has already finished, so there is nothing to resume");
+    return published->result;
   }
-  setup.publisher.check_input();
+  run.publisher.check_input();
   return std::nullopt;
 }
 

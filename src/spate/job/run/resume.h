@@ -17,18 +17,18 @@ struct ContinueOut {};
 // How a run has ended.
 using Outcome = std::variant<TrainResult, ContinueOut>;
 
-// Surveys the input, makes the setup's plan and checks the input. Returns nothing if the run is to
-// train. Throws InputError if the checkpoint is of another run, and Rejected. `format` is for a run
-// that has no checkpoint. It resets a checkpoint whose input has gained rows since.
-std::optional<Outcome> prepare_run(Setup& setup, std::optional<ModelReader>& checkpoint,
-                                   int format = Description().format);
+// Surveys the input, makes the context's plan and checks the input. Returns nothing if the run is
+// to train. Throws InputError if the checkpoint is of another run, and Rejected. `format` is for a
+// run that has no checkpoint. It resets a checkpoint whose input has gained rows since.
+std::optional<Outcome> prepare_run(RunContext& run, std::optional<ModelReader>& checkpoint,
+                                   int format = ModelCard().format);
 
 // Under --resume: the result of the model in --out, with a notice, if that has already learnt the
 // input and the run could only repeat it or undo what came after.
-std::optional<TrainResult> result_if_learnt(Setup& setup);
+std::optional<TrainResult> result_if_learnt(RunContext& run);
 
 // Under --resume: says so if the run's model would replace one that has learnt nights which the
 // input lacks. Otherwise "".
-std::string nights_at_stake(Setup& setup);
+std::string nights_at_stake(RunContext& run);
 
 }  // namespace spate

@@ -7,49 +7,49 @@
 
 namespace spate {
 
-Setup::Setup(const Settings& settings, Observer& watcher, Communicator& communicator)
+RunContext::RunContext(const Settings& settings, Observer& watcher, Communicator& communicator)
     : observer(watcher),
       ranks(communicator),
       options(training_options(settings, base)),
       told_to_shuffle(settings.has("shuffle")),
       runtime(options, ranks),
-      data(open_dataset(options.data, options.input, runtime, recorder.input_observer(), ranks)),
+      data(open_dataset(options.data, options.input, runtime, report.input_observer(), ranks)),
       valid(validates_on_files(options)
                 ? std::optional(open_dataset(options.valid, options.input, runtime,
-                                             recorder.input_observer(), ranks))
+                                             report.input_observer(), ranks))
                 : std::nullopt) {}
 
-bool Setup::continues_in_place() const {
+bool RunContext::continues_in_place() const {
   std::error_code absent;
   return base && std::filesystem::equivalent(options.init_from, options.out, absent);
 }
 
-void Setup::make_plan(Plan::Start start) {
+void RunContext::make_plan(Plan::Start start) {
   start.told_to_shuffle = told_to_shuffle;
   plan.emplace(options, start, data, valid ? &*valid : nullptr, base ? &*base : nullptr, observer);
   malloc_trim(0);  // the sample that the schema came from would stay resident
-  const nlohmann::json description = plan->description.json();
-  std::vector<std::string> view = {"the inputs " + description["inputs"].dump()};
-  for (const nlohmann::json& column : description["schema"].at("columns")) {
+  const nlohmann::json card = plan->card.json();
+  std::vector<std::string> view = {"the inputs " + card["inputs"].dump()};
+  for (const nlohmann::json& column : card["schema"].at("columns")) {
     view.push_back("the column " +
                    column.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
   }
   ranks.require_same(view, "Put the input where all of them see the same files.");
 }
 
-std::unique_ptr<Reader> Setup::open_validation_rows() {
-  const Schema& schema = plan->description.schema;
-  if (plan->order.hold_out) return recorder.watch(data.held_out_rows(schema, plan->order));
+std::unique_ptr<Reader> RunContext::open_validation_rows() {
+  const Schema& schema = plan->card.schema;
+  if (plan->order.hold_out) return report.watch(data.held_out_rows(schema, plan->order));
   if (!valid) return nullptr;
   std::unique_ptr<Reader> rows = valid->labelled_rows(schema, kScoringBatch);
   if (valid->can_reread()) {  // a missing column should not take a whole pass to come out
     rows->start({});
     rows->next();
   }
-  return recorder.watch(std::move(rows));
+  return report.watch(std::move(rows));
 }
 
-void Setup::note_peaks(TrainResult& result) {
+void RunContext::note_peaks(TrainResult& result) {
   result.peak_rss_bytes = std::ranges::max(ranks.gather(peak_resident_bytes()));
   for (const MemoryUsage& usage : runtime.allocator().usage()) {
     result.peak_bytes[format_as(usage.place)] = usage.peak;

@@ -9,9 +9,9 @@
 
 namespace spate {
 
-struct Setup {
+struct RunContext {
   // It opens the input, which reads none of it.
-  Setup(const Settings& settings, Observer& watcher, Communicator& communicator);
+  RunContext(const Settings& settings, Observer& watcher, Communicator& communicator);
   void make_plan(Plan::Start start);
 
   // False if the data or --valid is a pipe.
@@ -31,7 +31,7 @@ struct Setup {
   Options options;
   const bool told_to_shuffle;  // and not by a default, or the base
   Runtime runtime;
-  Recorder recorder{*this};
+  RunReport report{*this};
   Dataset data;
   std::optional<Dataset> valid;
   std::optional<Plan> plan;

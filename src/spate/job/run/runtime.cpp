@@ -83,11 +83,11 @@ std::unique_ptr<Tracer> open_trace(std::filesystem::path path, Part rank) {
 
 }  // namespace
 
-Workbench::Workbench(Backend& backend, std::string_view lane, Allocator& allocator, TaskPool& pool,
-                     Tracer* tracer)
+DeviceContext::DeviceContext(Backend& backend, std::string_view track, Allocator& allocator,
+                             TaskPool& pool, Tracer* tracer)
     : device_(backend.device()),
       allocator_(allocator),
-      stream_(device_.make_stream(lane)),
+      stream_(device_.make_stream(track)),
       kernels_(backend.make_kernels({*stream_, allocator, pool, tracer})) {}
 
 // With two steps under way on a device, one computes while the other waits for a server.
@@ -102,7 +102,7 @@ Runtime::Threads::Threads(const Options& options, int cores, int devices) {
   pool = std::max(1, budget - training + 1);
 }
 
-Runtime::Seat::Seat(Communicator& ranks) {
+Runtime::Placement::Placement(Communicator& ranks) {
   struct Where {
     std::array<char, HOST_NAME_MAX + 1> host;
     cpu_set_t cores;
@@ -119,19 +119,19 @@ Runtime::Seat::Seat(Communicator& ranks) {
 
 Runtime::Runtime(const Options& options, Communicator& ranks)
     : ranks_(ranks),
-      seat_(ranks),
+      placement_(ranks),
       buffering_(options.buffer),
       tracer_(open_trace(options.trace, ranks.rank())),
-      backends_(open_backends(
-          options,
-          {.seed = static_cast<uint64_t>(options.seed), .tracer = tracer(), .turn = seat_.turn})),
+      backends_(open_backends(options, {.seed = static_cast<uint64_t>(options.seed),
+                                        .tracer = tracer(),
+                                        .turn = placement_.turn})),
       allocator_(devices(), pools_of(options), tracer()),
-      threads_(options, std::max(1, available_cores() / seat_.sharing),
+      threads_(options, std::max(1, available_cores() / placement_.sharing),
                static_cast<int>(backends_.size())),
       pool_(threads_.pool, tracer()) {
   for (int thread = 0; thread < threads_.training; ++thread) {
-    const std::string lane = thread == 0 ? "compute" : fmt::format("compute {}", thread + 1);
-    benches_.emplace_back(*backends_[device_of(thread)], lane, allocator_, pool_, tracer());
+    const std::string track = thread == 0 ? "compute" : fmt::format("compute {}", thread + 1);
+    contexts_.emplace_back(*backends_[device_of(thread)], track, allocator_, pool_, tracer());
   }
 }
 
@@ -151,7 +151,7 @@ std::unique_ptr<BufferedReader> Runtime::buffer(Reader& source, int thread) {
 void Runtime::close_trace() {
   if (!tracer_) return;
   // Work is sure to be in the trace only once the host has waited for it.
-  for (const Workbench& bench : benches_) bench.compute().stream.synchronize();
+  for (const DeviceContext& context : contexts_) context.compute().stream.synchronize();
   tracer_->close();
 }
 

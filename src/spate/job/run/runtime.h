@@ -15,10 +15,10 @@
 namespace spate {
 
 // A stream of a device, with its kernels: what one thread computes with.
-class Workbench {
+class DeviceContext {
  public:
-  Workbench(Backend& backend, std::string_view lane, Allocator& allocator, TaskPool& pool,
-            Tracer* tracer);
+  DeviceContext(Backend& backend, std::string_view track, Allocator& allocator, TaskPool& pool,
+                Tracer* tracer);
 
   Compute compute() const { return {device_, allocator_, *stream_, *kernels_}; }
 
@@ -42,9 +42,9 @@ class Runtime {
   std::vector<Device*> devices() const;
 
   // There is one, but for an asynchronous worker. They take the devices in turn.
-  int train_threads() const { return static_cast<int>(benches_.size()); }
+  int train_threads() const { return static_cast<int>(contexts_.size()); }
   int device_of(int thread) const { return thread % static_cast<int>(backends_.size()); }
-  Compute compute(int thread = 0) const { return benches_[thread].compute(); }
+  Compute compute(int thread = 0) const { return contexts_[thread].compute(); }
 
   // The same batches, read ahead and on that thread's device.
   std::unique_ptr<BufferedReader> buffer(Reader& source, int thread = 0);
@@ -54,8 +54,8 @@ class Runtime {
 
  private:
   // What this rank shares with the others on its machine.
-  struct Seat {
-    explicit Seat(Communicator& ranks);
+  struct Placement {
+    explicit Placement(Communicator& ranks);
     int turn = 0;     // how many of them come before it
     int sharing = 0;  // how many run on the same cores, itself included
   };
@@ -68,14 +68,14 @@ class Runtime {
   };
 
   Communicator& ranks_;
-  Seat seat_;
+  Placement placement_;
   BufferOptions buffering_;
   std::unique_ptr<Tracer> tracer_;
   std::vector<std::unique_ptr<Backend>> backends_;
   Allocator allocator_;
   Threads threads_;
   TaskPool pool_;
-  std::vector<Workbench> benches_;
+  std::vector<DeviceContext> contexts_;
 };
 
 // The most memory that this process has had resident.

@@ -32,7 +32,7 @@ Schema without_targets(Schema schema) {
 }
 
 // What is left unsaid is as in training: the model's shape, its negative rate, the names of slots.
-Options scoring_options(const Settings& settings, const Description& model) {
+Options scoring_options(const Settings& settings, const ModelCard& model) {
   Settings fixed;
   fixed.fill_from(model.options, Option::Role::kFixed);
   const Options trained = model.options.options();
@@ -46,7 +46,7 @@ Scoring::Scoring(const std::string& folder, const Settings& settings, Observer& 
                  Communicator& ranks)
     : observer_(observer),
       saved_(folder),
-      model_(Description::of(saved_, folder)),
+      model_(ModelCard::of(saved_, folder)),
       options_(scoring_options(settings, model_)),
       runtime_(options_, ranks),
       table_(local_table(table_to_score(options_), options_, runtime_)),
@@ -60,15 +60,15 @@ Dataset Scoring::open(Communicator& readers) {
 }
 
 void Scoring::run(Reader& source, Stepper::OnStep on_step, Embeddings& through) {
-  Engine engine(runtime_.compute(), model_.schema, options_, through, runtime_.ranks(),
-                observer_.stop_token(), runtime_.tracer());
-  engine.network.weights().restore(saved_.dense(runtime_.allocator()));
+  Replica replica(runtime_.compute(), model_.schema, options_, through, runtime_.ranks(),
+                  observer_.stop_token(), runtime_.tracer());
+  replica.network.weights().restore(saved_.dense(runtime_.allocator()));
   table_->load(saved_, observer_.stop_token());
   SamplingReader sampled(source, sample_);
   auto reader = runtime_.buffer(sampled);
   reader->start({});
   int64_t rows = 0;
-  engine.stepper.score(*reader, [&](const Step& step) {
+  replica.stepper.score(*reader, [&](const Step& step) {
     on_step(step);
     observer_.rows_done(rows += step.all_rows, step.batch.progress);
   });

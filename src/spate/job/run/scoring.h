@@ -27,7 +27,7 @@ class Scoring {
 
   const Options& options() const { return options_; }
   const ModelReader& saved() const { return saved_; }
-  const Description& model() const { return model_; }
+  const ModelCard& model() const { return model_; }
   const Schema& schema() const { return model_.schema; }
   Runtime& runtime() { return runtime_; }
   Embeddings& table() { return table_->rows(); }
@@ -44,7 +44,7 @@ class Scoring {
  private:
   Observer& observer_;
   ModelReader saved_;
-  Description model_;
+  ModelCard model_;
   Options options_;
   Runtime runtime_;
   std::unique_ptr<TableHome> table_;

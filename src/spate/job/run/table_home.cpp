@@ -55,16 +55,16 @@ class LocalTable final : public TableHome {
 // loading and copying.
 class ServedTable final : public TableHome {
  public:
-  ServedTable(Setup& setup, const TableOptions& table)
-      : setup_(setup),
+  ServedTable(RunContext& run, const TableOptions& table)
+      : run_(run),
         options_(table),
-        runtime_(setup.runtime),
-        ranks_(setup.ranks),
-        servers_(connect(setup.options, setup.observer, setup.observer.stop_token())),
+        runtime_(run.runtime),
+        ranks_(run.ranks),
+        servers_(connect(run.options, run.observer, run.observer.stop_token())),
         store_(*servers_, nullptr, runtime_.allocator(), runtime_.pool()),
         table_(*servers_, sender_, table.width(), RemoteTable::Steps::kCaller,
-               setup.options.row_wire()),
-        shared_(table_, ranks_, setup.options.row_wire()) {
+               run.options.row_wire()),
+        shared_(table_, ranks_, run.options.row_wire()) {
     start_job();
   }
 
@@ -127,9 +127,9 @@ class ServedTable final : public TableHome {
   void start_job() {
     servers_->set_job(ranks_.gather(random_id()).front());
     const uint64_t owner = std::hash<std::string>()(
-        std::filesystem::weakly_canonical(std::filesystem::absolute(setup_.options.out)));
+        std::filesystem::weakly_canonical(std::filesystem::absolute(run_.options.out)));
     on_first_rank([&] {
-      store_.create(options_, setup_.plan->optimizer, {kAttempt, setup_.options.replace, owner});
+      store_.create(options_, run_.plan->optimizer, {kAttempt, run_.options.replace, owner});
     });
     sender_.sequences.clear();
     begun_ = false;
@@ -142,7 +142,7 @@ class ServedTable final : public TableHome {
     ranks_.barrier();
   }
 
-  const Setup& setup_;
+  const RunContext& run_;
   TableOptions options_;
   Runtime& runtime_;
   Communicator& ranks_;
@@ -163,10 +163,9 @@ std::unique_ptr<TableHome> local_table(TableOptions table, const Options& option
   return std::make_unique<LocalTable>(std::move(table), options.row_wire(), runtime);
 }
 
-std::unique_ptr<TableHome> served_table(Setup& setup) {
-  const Plan& plan = *setup.plan;
-  return std::make_unique<ServedTable>(setup,
-                                       table_to_train(plan.description.schema, plan.options));
+std::unique_ptr<TableHome> served_table(RunContext& run) {
+  const Plan& plan = *run.plan;
+  return std::make_unique<ServedTable>(run, table_to_train(plan.card.schema, plan.options));
 }
 
 }  // namespace spate

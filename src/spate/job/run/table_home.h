@@ -47,6 +47,6 @@ class TableHome {
 // What they are given must outlive them. `table` is of the whole.
 std::unique_ptr<TableHome> local_table(TableOptions table, const Options& options,
                                        Runtime& runtime);
-std::unique_ptr<TableHome> served_table(Setup& setup);
+std::unique_ptr<TableHome> served_table(RunContext& run);
 
 }  // namespace spate

@@ -6,7 +6,7 @@
 
 namespace spate {
 
-void ReplayedReader::start(Position from) {
+void ResumablePipe::start(Position from) {
   pipe_->start({});
   for (Position at; at < from;) {
     const std::optional<Batch> skipped = next();
@@ -20,7 +20,7 @@ void ReplayedReader::start(Position from) {
   }
 }
 
-std::optional<Batch> ReplayedReader::next() {
+std::optional<Batch> ResumablePipe::next() {
   std::optional<Batch> batch = pipe_->next();
   if (!batch) return batch;
   const auto add = [&](const Tensor& part) {
@@ -32,7 +32,7 @@ std::optional<Batch> ReplayedReader::next() {
   return batch;
 }
 
-uint64_t ReplayedReader::hash_through(const Batch& batch) {
+uint64_t ResumablePipe::hash_through(const Batch& batch) {
   const auto* hash = std::any_cast<uint64_t>(&batch.origin);
   return hash != nullptr ? *hash : 0;
 }

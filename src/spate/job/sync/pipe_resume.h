@@ -10,10 +10,10 @@
 
 namespace spate {
 
-class ReplayedReader final : public Reader {
+class ResumablePipe final : public Reader {
  public:
   // `expected` is hash_through() the batch before the position that it will be started at, or 0.
-  ReplayedReader(std::unique_ptr<Reader> pipe, uint64_t expected)
+  ResumablePipe(std::unique_ptr<Reader> pipe, uint64_t expected)
       : pipe_(std::move(pipe)), expected_(expected) {}
 
   // Throws InputError if the rows before `from` are not the expected ones.

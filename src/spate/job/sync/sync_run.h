@@ -12,9 +12,9 @@
 
 namespace spate {
 
-class Training {
+class SyncRun {
  public:
-  Training(Setup& setup, ModelWriter& folder);
+  SyncRun(RunContext& run, ModelWriter& folder);
 
   // Before run(), at most one of these.
   void resume(const ModelReader& checkpoint);
@@ -24,17 +24,17 @@ class Training {
   TrainResult run();
 
   // What outlives a run that has lost updates.
-  struct Setback {
+  struct Recovery {
     bool has_checkpoint = false;    // the folder's is of this run
     int64_t windows_retrained = 0;  // including those that it has to train now
     double earlier_seconds = 0;
   };
-  Setback setback() const;
+  Recovery recovery() const;
   // Before run(), and after resume() or follow().
-  void make_up_for(const Setback& setback);
+  void make_up_for(const Recovery& recovery);
 
  private:
-  std::stop_token stop() const { return s_.observer.stop_token(); }
+  std::stop_token stop() const { return run_.observer.stop_token(); }
   void load(const ModelReader& saved, const std::stop_token& stop);
   std::unique_ptr<Reader> open_training_rows();
   // The same rows, read ahead until the run ends. Null for null.
@@ -49,11 +49,11 @@ class Training {
   // Brings the record up to date, and returns what else a checkpoint has to hold.
   nlohmann::json take_stock();
 
-  Setup& s_;
+  RunContext& run_;
   ModelWriter& folder_;
-  Description record_;
+  ModelCard record_;
   std::unique_ptr<TableHome> table_;
-  Engine engine_;
+  Replica replica_;
   DenseSync dense_;
   Trainer trainer_;
   std::vector<std::unique_ptr<Reader>> sources_;

@@ -137,12 +137,12 @@ struct CpuMatmul::State {
   // that have gone unused are dropped. Those of a power of two rows are few, and are kept: a server
   // makes all its products of them, and may go long without a large one.
   static constexpr int64_t kRunsRemembered = 512;
-  struct Kept {
-    Kept(const dnnl::engine& engine, const TileShape& shape) : product(engine, shape) {}
+  struct Reused {
+    Reused(const dnnl::engine& engine, const TileShape& shape) : product(engine, shape) {}
     TileProduct product;
     int64_t last_run = 0;
   };
-  std::map<TileShape, Kept> products;
+  std::map<TileShape, Reused> products;
   int64_t runs = 0;
 
   struct Tile {
@@ -172,7 +172,7 @@ struct CpuMatmul::State {
                              work.accumulate,
                              work.relu,
                              bf16};
-    Kept& kept = products.try_emplace(shape, engine, shape).first->second;
+    Reused& kept = products.try_emplace(shape, engine, shape).first->second;
     kept.last_run = runs;
     return kept.product;
   }

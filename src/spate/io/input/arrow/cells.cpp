@@ -102,7 +102,7 @@ class Appender {
   void append_lists(const Lists& lists, std::span<const int> path) {
     start_lists();
     if (lists.length() == 0) return;
-    // A chunk may be a small slice of a table.
+    // A chunk may be a small slice of a frame.
     const int64_t start = lists.value_offset(0);
     ArrayPtr items =
         stored_array(lists.values()->Slice(start, lists.value_offset(lists.length()) - start));

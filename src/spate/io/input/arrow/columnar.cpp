@@ -32,14 +32,14 @@ auto status_of(Work work) -> decltype(work()) {
 
 class ColumnarSource final : public Source {
  public:
-  ColumnarSource(const Probe& probe, const Format& format, std::unique_ptr<Decoder> decoder)
-      : file_(probe.file),
+  ColumnarSource(const Preview& preview, const Format& format, std::unique_ptr<Decoder> decoder)
+      : file_(preview.file),
         title_(format.binary_title),
-        stop_(probe.reading.stop),
+        stop_(preview.reading.stop),
         decoder_(std::move(decoder)) {
     require_unchanged();
     const Decoder::Index index = decode([&] { return decoder_->open(); });
-    layout_ = std::make_shared<ArrowLayout>(file_, format.name, *index.schema, probe.reading);
+    layout_ = std::make_shared<ArrowLayout>(file_, format.name, *index.schema, preview.reading);
     checksum_ = XXH3_64bits(index.footer.data(), index.footer.size());
     groups_ = index.groups;
     for (const auto& size : groups_) count_rows(size ? size->rows : 0, stated_rows_);
@@ -63,12 +63,12 @@ class ColumnarSource final : public Source {
     return survey;
   }
 
-  Chunks read_run(std::vector<Extent> run, Wanted wanted) override {
+  Chunks read_run(std::vector<Extent> run, ColumnFilter wanted) override {
     return read_group(static_cast<int>(run.front().offset), run.front().first_line,
                       fields_of(wanted));
   }
 
-  Chunks read_all(Wanted wanted) override {
+  Chunks read_all(ColumnFilter wanted) override {
     const ArrowRecords::Fields fields = fields_of(wanted);
     int64_t rows = 0;
     for (int group = 0; group < std::ssize(groups_); ++group) {
@@ -110,7 +110,7 @@ class ColumnarSource final : public Source {
   }
 
   // To some decoders no field means all, so there is always one.
-  ArrowRecords::Fields fields_of(const Wanted& wanted) const {
+  ArrowRecords::Fields fields_of(const ColumnFilter& wanted) const {
     std::vector<int> fields;
     for (const ArrowColumn& column : layout_->columns) {
       if (wanted(column.name) && (fields.empty() || fields.back() != column.field))
@@ -188,17 +188,17 @@ BatchResult validated(BatchResult batch) {
   return batch;
 }
 
-void require_seekable(const Probe& probe, const Format& format) {
-  if (probe.cutter.seekable()) return;
+void require_seekable(const Preview& preview, const Format& format) {
+  if (preview.cutter.seekable()) return;
   throw InputError(
       "{}: {} cannot be read from a pipe or compressed as a whole, as its index is at its end. "
       "Give it as a plain file",
-      probe.file.name, format.binary_title);
+      preview.file.name, format.binary_title);
 }
 
-std::unique_ptr<Source> open_columnar(const Probe& probe, const Format& format,
+std::unique_ptr<Source> open_columnar(const Preview& preview, const Format& format,
                                       std::unique_ptr<Decoder> decoder) {
-  return std::make_unique<ColumnarSource>(probe, format, std::move(decoder));
+  return std::make_unique<ColumnarSource>(preview, format, std::move(decoder));
 }
 
 }  // namespace spate::input

@@ -46,9 +46,9 @@ using BatchResult = arrow::Result<std::shared_ptr<arrow::RecordBatch>>;
 BatchResult validated(BatchResult batch);
 
 // Throws if the file is a pipe, or is compressed as a whole.
-void require_seekable(const Probe& probe, const Format& format);
+void require_seekable(const Preview& preview, const Format& format);
 
-std::unique_ptr<Source> open_columnar(const Probe& probe, const Format& format,
+std::unique_ptr<Source> open_columnar(const Preview& preview, const Format& format,
                                       std::unique_ptr<Decoder> decoder);
 
 }  // namespace spate::input

@@ -1,4 +1,4 @@
-// A table in memory as a source of chunks. Each chunk is a run, as in plain text.
+// A frame in memory as a source of chunks. Each chunk is a run, as in plain text.
 
 #pragma once
 
@@ -8,7 +8,7 @@
 
 namespace spate::input {
 
-int64_t rows_of(const InputTable& table);
-std::unique_ptr<Source> open_table(const File& file, const Reading& reading);
+int64_t rows_of(const Frame& frame);
+std::unique_ptr<Source> open_frame(const File& file, const Reading& reading);
 
 }  // namespace spate::input

@@ -31,7 +31,7 @@ ArrowLayout::ArrowLayout(const File& file, std::string_view format, const arrow:
     : columns(flatten_columns(schema.fields())),
       header(file.name, format, Header::Style::kTyped),
       literal(reading.trained.is_literal()),
-      decoding_limit(file.table ? INT64_MAX : input::decoding_limit(file.size)) {
+      decoding_limit(file.frame ? INT64_MAX : input::decoding_limit(file.size)) {
   for (const ArrowColumn& column : columns) header.add(column.name, column.hint);
 }
 

@@ -1,4 +1,4 @@
-// A chunk whose columns are Arrow's arrays, as a binary file and a table in memory give them.
+// A chunk whose columns are Arrow's arrays, as a binary file and a frame in memory give them.
 
 #pragma once
 

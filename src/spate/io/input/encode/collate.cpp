@@ -59,7 +59,7 @@ void for_each_id(const Batch& batch, int64_t fields, Visit visit) {
 
 }  // namespace
 
-Batch Assembler::assemble(std::span<const Block> blocks, std::span<const RowPlace> rows) {
+Batch Collator::collate(std::span<const Block> blocks, std::span<const RowPlace> rows) {
   Batch batch{.rows = std::ssize(rows)};
   gather_values(blocks, rows, batch.inputs);
   const auto is_ragged = [&](RowPlace place) { return !blocks[place.block].offsets.empty(); };
@@ -81,8 +81,8 @@ Batch Assembler::assemble(std::span<const Block> blocks, std::span<const RowPlac
   return batch;
 }
 
-void Assembler::gather_values(std::span<const Block> blocks, std::span<const RowPlace> rows,
-                              BatchInputs& inputs) const {
+void Collator::gather_values(std::span<const Block> blocks, std::span<const RowPlace> rows,
+                             BatchInputs& inputs) const {
   gather_rows(blocks, &Block::numbers, shape_.numbers, rows,
               make<float>(inputs.numbers, {std::ssize(rows), shape_.numbers}));
   const auto gather = [&](std::vector<float> Block::* member, int64_t width, Tensor& tensor) {
@@ -96,8 +96,8 @@ void Assembler::gather_values(std::span<const Block> blocks, std::span<const Row
   gather(&Block::weights, 1, inputs.weights);
 }
 
-void Assembler::gather_lists(std::span<const Block> blocks, std::span<const RowPlace> rows,
-                             Links& ids) {
+void Collator::gather_lists(std::span<const Block> blocks, std::span<const RowPlace> rows,
+                            Links& ids) {
   int64_t total = 0;
   for (const auto [block, row] : rows) {
     total += blocks[block].first_key((row + 1) * fields_) - blocks[block].first_key(row * fields_);
@@ -128,8 +128,8 @@ void Assembler::gather_lists(std::span<const Block> blocks, std::span<const RowP
 }
 
 // A counting sort of the keys by group, which `positions` follows.
-void Assembler::group_keys(std::span<const uint64_t> keys, std::span<int32_t> positions,
-                           std::span<uint64_t> grouped) {
+void Collator::group_keys(std::span<const uint64_t> keys, std::span<int32_t> positions,
+                          std::span<uint64_t> grouped) {
   std::array<int32_t, kKeyGroups> next = {};
   cursors_.resize(keys.size());
   for (size_t i = 0; i < keys.size(); ++i) ++next[cursors_[i] = key_group(keys[i])];
@@ -141,7 +141,7 @@ void Assembler::group_keys(std::span<const uint64_t> keys, std::span<int32_t> po
   for (int32_t& position : positions) position = cursors_[position];
 }
 
-void Assembler::name_spaces(Batch& batch) const {
+void Collator::name_spaces(Batch& batch) const {
   const auto positions = batch.inputs.ids.index.values.host<const int32_t>();
   const auto spaces = make<uint16_t>(batch.keys.spaces, {batch.keys.keys.size()});
   for_each_id(batch, fields_, [&](int64_t entry, int64_t /*row*/, int64_t field) {
@@ -150,7 +150,7 @@ void Assembler::name_spaces(Batch& batch) const {
 }
 
 // A counting sort of the entries by key.
-void Assembler::transpose(Batch& batch) {
+void Collator::transpose(Batch& batch) {
   const Links& ids = batch.inputs.ids;
   const auto positions = ids.index.values.host<const int32_t>();
   const auto id_weights = ids.weights.host<const float>();
@@ -180,7 +180,7 @@ void Assembler::transpose(Batch& batch) {
   });
 }
 
-Items Assembler::items_of(const Batch& batch, int64_t field) {
+Items Collator::items_of(const Batch& batch, int64_t field) {
   const Links& ids = batch.inputs.ids;
   const auto positions = ids.index.values.host<const int32_t>();
   const auto id_weights = ids.weights.host<const float>();

@@ -18,17 +18,17 @@ struct RowPlace {
 };
 
 // Keeps scratch memory between calls, so one thread at a time may use it.
-class Assembler {
+class Collator {
  public:
   // Only a batch `for_training` has uses, shows and clicks.
-  Assembler(RowShape shape, bool for_training, Allocator& allocator)
+  Collator(RowShape shape, bool for_training, Allocator& allocator)
       : shape_(std::move(shape)),
         fields_(shape_.fields()),
         for_training_(for_training),
         allocator_(allocator) {}
 
   // There may be no rows.
-  Batch assemble(std::span<const Block> blocks, std::span<const RowPlace> rows);
+  Batch collate(std::span<const Block> blocks, std::span<const RowPlace> rows);
 
  private:
   template <class T>

@@ -52,7 +52,7 @@ struct File {
   std::shared_ptr<arrow::fs::FileSystem> system;  // null for a pipe
   int64_t size = 0;
   // If this is set, the "file" has no bytes to open, and its size is in rows.
-  std::shared_ptr<const InputTable> table;
+  std::shared_ptr<const Frame> frame;
   std::vector<Partition> partitions;
 
   struct FirstSeen {
@@ -61,7 +61,7 @@ struct File {
   };
   std::shared_ptr<FirstSeen> first_seen = std::make_shared<FirstSeen>();  // copies share it
 
-  bool is_pipe() const { return system == nullptr && table == nullptr; }
+  bool is_pipe() const { return system == nullptr && frame == nullptr; }
   bool is_local() const;
 
   ByteStream open(const std::string& encoding, const std::stop_token& stop) const;

@@ -11,20 +11,20 @@
 namespace spate::input {
 namespace {
 
-struct TableFormat {
+struct LakehouseFormat {
   std::string_view name;
   std::string_view log;  // a folder at the table's root
   const char* entry;     // a pattern for some name in that folder
 };
 
-constexpr auto kTableFormats = std::to_array<TableFormat>({
+constexpr auto kLakehouseFormats = std::to_array<LakehouseFormat>({
     {"a Delta Lake", "_delta_log", "*"},
     {"an Iceberg", "metadata", "[v0-9]*.metadata.json*"},
     {"a Hudi", ".hoodie", "*"},
 });
 
 // A failure means no, since a user may not be allowed to look above the data.
-bool is_table(const File& folder, const TableFormat& format) {
+bool is_table(const File& folder, const LakehouseFormat& format) {
   arrow::fs::FileSelector log;
   log.base_dir = file_in(folder, format.log).path;
   log.allow_not_found = true;
@@ -35,7 +35,7 @@ bool is_table(const File& folder, const TableFormat& format) {
 }
 
 std::string describe_root(const File& root) {
-  for (const TableFormat& format : kTableFormats) {
+  for (const LakehouseFormat& format : kLakehouseFormats) {
     if (!is_table(root, format)) continue;
     return fmt::format("{} is {} table, whose files may hold rows that were deleted or replaced",
                        root.name, format.name);
@@ -51,7 +51,7 @@ std::filesystem::path real_path(const File& folder) {
 
 void LakehouseGuard::note_listing(const File& folder, std::span<const FolderEntry> entries) {
   const auto may_be_log = [](const FolderEntry& entry) {
-    return std::ranges::contains(kTableFormats, entry.base_name, &TableFormat::log);
+    return std::ranges::contains(kLakehouseFormats, entry.base_name, &LakehouseFormat::log);
   };
   if (std::ranges::none_of(entries, may_be_log)) roots_.try_emplace(real_path(folder));
 }

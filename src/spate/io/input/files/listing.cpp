@@ -217,13 +217,13 @@ class Listing {
 
 }  // namespace
 
-std::vector<File> list_files(const std::vector<std::string>& paths, const InputTables& tables,
+std::vector<File> list_files(const std::vector<std::string>& paths, const Frames& frames,
                              const std::stop_token& stop, const Notify& notify) {
   if (paths.empty()) throw InputError("no data is given. Name a file or a folder");
   Listing listing;
   for (const std::string& path : paths) {
-    if (const auto given = tables.find(path); given != tables.end()) {
-      listing.add_as_is({.name = path, .size = rows_of(*given->second), .table = given->second});
+    if (const auto given = frames.find(path); given != frames.end()) {
+      listing.add_as_is({.name = path, .size = rows_of(*given->second), .frame = given->second});
     } else if (path == "-") {
       listing.add_as_is({"standard input", path});
     } else if (const auto glob = Glob::parse(path)) {

@@ -16,7 +16,7 @@ namespace spate::input {
 // such as README.md that are not data. A glob gives what it matches in the same way, unless a path
 // of that very name exists. A file that links give several names is listed once, under its own if
 // that is among them.
-std::vector<File> list_files(const std::vector<std::string>& paths, const InputTables& tables = {},
+std::vector<File> list_files(const std::vector<std::string>& paths, const Frames& frames = {},
                              const std::stop_token& stop = {}, const Notify& notify = {});
 
 // The local files and folders that a glob matches. Any other path stands for itself.

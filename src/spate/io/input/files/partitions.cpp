@@ -46,8 +46,8 @@ PartitionColumns choose_columns(const File& file, const Reading& reading) {
                            options.ignore,
                            {options.weight, options.time}})
     names.insert(names.end(), flag.begin(), flag.end());
-  const Wanted named = any_of_names(names);
-  const Wanted ignored = any_of_names(options.ignore);
+  const ColumnFilter named = any_of_names(names);
+  const ColumnFilter ignored = any_of_names(options.ignore);
 
   PartitionColumns columns;
   for (const Partition& partition : file.partitions) {
@@ -133,7 +133,7 @@ class PartitionSource final : public Source {
 
   Survey survey(TaskPool& pool, SurveyRange range) override { return own_->survey(pool, range); }
 
-  Chunks read_run(std::vector<Extent> run, Wanted wanted) override {
+  Chunks read_run(std::vector<Extent> run, ColumnFilter wanted) override {
     return widen(own_->read_run(std::move(run), std::move(wanted)));
   }
 
@@ -143,7 +143,7 @@ class PartitionSource final : public Source {
     return chunks;
   }
 
-  Chunks read_all(Wanted wanted) override { return widen(own_->read_all(std::move(wanted))); }
+  Chunks read_all(ColumnFilter wanted) override { return widen(own_->read_all(std::move(wanted))); }
 
  private:
   void add_columns(Chunk& chunk) const {
@@ -166,7 +166,7 @@ class PartitionSource final : public Source {
 }  // namespace
 
 std::vector<Partition> partitions_of(const File& file, const File& given) {
-  if (file.table || file.path == "-") return {};
+  if (file.frame || file.path == "-") return {};
   const std::vector<std::string> segments = segments_of(file);
   const size_t given_depth = segments_of(given).size();
   std::vector<Partition> partitions;

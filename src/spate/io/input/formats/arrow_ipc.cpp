@@ -6,7 +6,9 @@
 #include <arrow/ipc/reader.h>
 #include <arrow/record_batch.h>
 #include <arrow/util/iterator.h>
+#include <fmt/format.h>
 
+#include "spate/base/units.h"
 #include "spate/io/input/arrow/columnar.h"
 #include "spate/io/input/arrow/decoding.h"
 
@@ -79,8 +81,8 @@ class CutterStream final : public arrow::io::InputStream {
 
 class IpcStreamDecoder final : public Decoder {
  public:
-  explicit IpcStreamDecoder(Probe& probe) : file_(probe.file), stop_(probe.reading.stop) {
-    if (file_.is_pipe()) pipe_ = std::move(probe.cutter);
+  explicit IpcStreamDecoder(Preview& preview) : file_(preview.file), stop_(preview.reading.stop) {
+    if (file_.is_pipe()) pipe_ = std::move(preview.cutter);
   }
 
   arrow::Result<Index> open() override {
@@ -114,15 +116,15 @@ class IpcStreamDecoder final : public Decoder {
   std::shared_ptr<arrow::RecordBatchReader> piped_;
 };
 
-bool recognises_arrow(const Probe& probe) {
-  return probe.head.starts_with(kFileMagic) || probe.head.starts_with(kStreamMagic);
+bool recognises_arrow(const Preview& preview) {
+  return preview.head.starts_with(kFileMagic) || preview.head.starts_with(kStreamMagic);
 }
 
-std::unique_ptr<Source> open_arrow(Probe& probe) {
-  if (!probe.head.starts_with(kFileMagic))
-    return open_columnar(probe, kArrow, std::make_unique<IpcStreamDecoder>(probe));
-  require_seekable(probe, kArrow);
-  return open_columnar(probe, kArrow, std::make_unique<IpcFileDecoder>(probe.file));
+std::unique_ptr<Source> open_arrow(Preview& preview) {
+  if (!preview.head.starts_with(kFileMagic))
+    return open_columnar(preview, kArrow, std::make_unique<IpcStreamDecoder>(preview));
+  require_seekable(preview, kArrow);
+  return open_columnar(preview, kArrow, std::make_unique<IpcFileDecoder>(preview.file));
 }
 
 }  // namespace

@@ -23,7 +23,7 @@ bool is_criteo_id(const std::string& value) {
          (value.size() == 8 && value.find_first_not_of("0123456789abcdef") == std::string::npos);
 }
 
-bool is_criteo_row(const TableHead::Row& row) {
+bool is_criteo_row(const CsvLayout::Row& row) {
   if (!has_criteo_width(row.values.size())) return false;
   const auto is_count = [](const std::string& value) {
     return parse_number(value, DecimalMark::kPoint).state != Number::State::kText;
@@ -34,34 +34,34 @@ bool is_criteo_row(const TableHead::Row& row) {
 }
 
 // Under names of its own, the same rows are a CSV.
-bool is_own_header(const TableHead::Row& row) {
+bool is_own_header(const CsvLayout::Row& row) {
   return row.values.size() >= kCriteoFeatures &&
          std::none_of(row.values.end() - kCriteoIds, row.values.end(), is_criteo_id);
 }
 
 // With --no-header the user has been promised c1, c2, ...
-bool recognises_criteo(const Probe& probe) {
-  if (probe.reading.options.no_header && probe.reading.trained.format != "criteo") return false;
-  const TableHead head(probe, false);
+bool recognises_criteo(const Preview& preview) {
+  if (preview.reading.options.no_header && preview.reading.trained.format != "criteo") return false;
+  const CsvLayout head(preview, false);
   return !is_own_header(head.rows.front()) &&
          2 * std::ranges::count_if(head.rows, is_criteo_row) >= std::ssize(head.rows);
 }
 
-std::unique_ptr<Source> open_criteo(Probe& probe) {
-  const TableHead head(probe, false);
+std::unique_ptr<Source> open_criteo(Preview& preview) {
+  const CsvLayout head(preview, false);
   if (!has_criteo_width(head.width)) {
     throw InputError(
         "{}, line {}: the row has {} values, but Criteo's layout has a label, 13 counts and 26 "
         "IDs. Check --format",
-        probe.file.name, head.rows.front().start.lines + 1, head.rows.front().values.size());
+        preview.file.name, head.rows.front().start.lines + 1, head.rows.front().values.size());
   }
-  Header header(probe.file.name, "criteo", Header::Style::kFlat);
+  Header header(preview.file.name, "criteo", Header::Style::kFlat);
   if (head.width > kCriteoFeatures) header.add("label", Hint::kLabel);
   for (size_t i = 1; i <= kCriteoCounts; ++i) header.add(fmt::format("I{}", i), Hint::kCount);
   for (size_t i = 1; i <= kCriteoIds; ++i) header.add(fmt::format("C{}", i), Hint::kId);
   const bool has_header =
       std::ranges::equal(head.rows.front().values, header.names(), {}, fold, fold);
-  return head.open(probe, std::move(header), has_header);
+  return head.open(preview, std::move(header), has_header);
 }
 
 }  // namespace

@@ -11,18 +11,18 @@
 namespace spate::input {
 namespace {
 
-std::unique_ptr<Source> open_table(Probe& probe, const TableHead& head) {
-  const TableHead::Row& first = head.rows.front();
-  Header header(probe.file.name, "csv", Header::Style::kFlat);
-  if (probe.reading.options.no_header) {
-    const std::vector<std::string> names = positional_names(head.width, probe);
+std::unique_ptr<Source> open_with(Preview& preview, const CsvLayout& layout) {
+  const CsvLayout::Row& first = layout.rows.front();
+  Header header(preview.file.name, "csv", Header::Style::kFlat);
+  if (preview.reading.options.no_header) {
+    const std::vector<std::string> names = positional_names(layout.width, preview);
     for (const std::string& name : names) header.add(name);
-    return head.open(probe, std::move(header), first.values == names);
+    return layout.open(preview, std::move(header), first.values == names);
   }
 
-  require_utf8(probe, first.text, first.start.lines + 1);
+  require_utf8(preview, first.text, first.start.lines + 1);
   if (first.values.empty()) {
-    throw InputError("{}, line {}: {}", probe.file.name, first.start.lines + 1, kStrayQuote);
+    throw InputError("{}, line {}: {}", preview.file.name, first.start.lines + 1, kStrayQuote);
   }
   for (const std::string& name : first.values) {
     if (name.empty()) {
@@ -31,27 +31,27 @@ std::unique_ptr<Source> open_table(Probe& probe, const TableHead& head) {
       header.add(name);
     }
   }
-  return head.open(probe, std::move(header), true);
+  return layout.open(preview, std::move(header), true);
 }
 
-std::unique_ptr<Source> open_csv(Probe& probe) {
-  return open_table(probe, TableHead(probe, !probe.reading.options.no_header));
+std::unique_ptr<Source> open_csv(Preview& preview) {
+  return open_with(preview, CsvLayout(preview, !preview.reading.options.no_header));
 }
 
-std::unique_ptr<Source> open_tsv(Probe& probe) {
-  return open_table(probe, TableHead(probe, !probe.reading.options.no_header, "\t"));
+std::unique_ptr<Source> open_tsv(Preview& preview) {
+  return open_with(preview, CsvLayout(preview, !preview.reading.options.no_header, "\t"));
 }
 
 // Any text is CSV of some sort, so only a header that names a model's column tells.
-bool recognises_csv(const Probe& probe) {
-  const Schema& trained = probe.reading.trained;
-  if (trained.columns.empty() || probe.reading.options.no_header) return false;
-  const TableHead head(probe, true);
-  return std::ranges::any_of(head.rows.front().values,
+bool recognises_csv(const Preview& preview) {
+  const Schema& trained = preview.reading.trained;
+  if (trained.columns.empty() || preview.reading.options.no_header) return false;
+  const CsvLayout layout(preview, true);
+  return std::ranges::any_of(layout.rows.front().values,
                              [&](const std::string& name) { return trained.has_feature(name); });
 }
 
-bool never(const Probe& /*probe*/) { return false; }
+bool never(const Preview& /*preview*/) { return false; }
 
 }  // namespace
 

@@ -12,7 +12,7 @@
 namespace spate::input {
 namespace {
 
-using HeadRow = TableHead::Row;
+using HeadRow = CsvLayout::Row;
 
 std::vector<HeadRow> first_rows(std::string_view head, const Dialect& dialect) {
   constexpr size_t kRows = 64;
@@ -161,17 +161,17 @@ std::vector<Dialect> possible_dialects(const Reading& reading, std::string_view 
 
 }  // namespace
 
-TableHead::TableHead(const Probe& probe, bool has_header, std::string_view delimiter) {
-  require_text(probe);
+CsvLayout::CsvLayout(const Preview& preview, bool has_header, std::string_view delimiter) {
+  require_text(preview);
   size_t best_count = 0;
-  for (const Dialect& candidate : possible_dialects(probe.reading, delimiter)) {
-    if (!rows.empty() && !probe.head.contains(candidate.delimiter)) continue;
+  for (const Dialect& candidate : possible_dialects(preview.reading, delimiter)) {
+    if (!rows.empty() && !preview.head.contains(candidate.delimiter)) continue;
     // Values have spaces of their own, so those are a last resort.
     const bool is_common = candidate.delimiter == " ";
     if (is_common && candidate.delimiter != dialect.delimiter && best_count > 0 &&
         2 * best_count >= rows.size())
       continue;
-    std::vector<HeadRow> split = first_rows(probe.head, candidate);
+    std::vector<HeadRow> split = first_rows(preview.head, candidate);
     const auto [count, common] = commonest_width(split);
     if (!rows.empty() && (count <= best_count || (is_common && 4 * count < 3 * split.size())))
       continue;
@@ -181,7 +181,7 @@ TableHead::TableHead(const Probe& probe, bool has_header, std::string_view delim
     rows = std::move(split);
   }
   if (rows.empty()) {
-    throw InputError("{} has only delimiters at its start. Check what wrote it", probe.file.name);
+    throw InputError("{} has only delimiters at its start. Check what wrote it", preview.file.name);
   }
 
   const auto body = std::ranges::find_if_not(rows, [&](const HeadRow& row) {
@@ -191,12 +191,13 @@ TableHead::TableHead(const Probe& probe, bool has_header, std::string_view delim
   if (has_title) rows.erase(rows.begin(), body);
 }
 
-std::unique_ptr<Source> TableHead::open(Probe& probe, Header header, bool first_is_header) const {
-  const Reading& reading = probe.reading;
+std::unique_ptr<Source> CsvLayout::open(Preview& preview, Header header,
+                                        bool first_is_header) const {
+  const Reading& reading = preview.reading;
   const HeadRow& first = rows.front();
   if (has_title) {
     reading.notify(fmt::format("{}: the table starts at line {}; what is above it is left out",
-                               probe.file.name, first.start.lines + 1));
+                               preview.file.name, first.start.lines + 1));
   }
   const Preamble preamble = first_is_header ? first.end : has_title ? first.start : Preamble();
   Dialect of_rows = dialect;
@@ -204,7 +205,8 @@ std::unique_ptr<Source> TableHead::open(Probe& probe, Header header, bool first_
   if (first_is_header && width > 1) of_rows.header = first.text;
   const DecimalMark decimal = decimal_mark(std::span(rows).subspan(first_is_header ? 1 : 0), header,
                                            dialect.delimiter, reading);
-  return open_text(probe, of_rows, preamble, delimited_parser(std::move(header), of_rows, decimal));
+  return open_text(preview, of_rows, preamble,
+                   delimited_parser(std::move(header), of_rows, decimal));
 }
 
 }  // namespace spate::input

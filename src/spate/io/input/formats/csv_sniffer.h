@@ -12,7 +12,7 @@
 
 namespace spate::input {
 
-struct TableHead {
+struct CsvLayout {
   struct Row {
     std::string_view text;
     std::vector<std::string> values;  // none if it has a stray quote
@@ -21,10 +21,10 @@ struct TableHead {
   };
 
   // Without a delimiter, it takes that of the options or else what splits the lines most evenly.
-  TableHead(const Probe& probe, bool has_header, std::string_view delimiter = {});
+  CsvLayout(const Preview& preview, bool has_header, std::string_view delimiter = {});
 
   // Reads the file's rows under these columns, leaving out the first if it is a header.
-  std::unique_ptr<Source> open(Probe& probe, Header header, bool first_is_header) const;
+  std::unique_ptr<Source> open(Preview& preview, Header header, bool first_is_header) const;
 
   Dialect dialect;
   size_t width = 0;       // of most rows

@@ -77,7 +77,7 @@ class DelimitedRecords final : public TextRecords {
  private:
   bool parse(std::string_view text) {
     const int64_t width = std::ssize(header->names());
-    plain_ = PlainTable::split(text, dialect().standard_delimiter(), rows, width);
+    plain_ = CsvSplitter::split(text, dialect().standard_delimiter(), rows, width);
     if (!plain_) parser_ = parse_block(text, dialect().standard_delimiter(), width, rows);
     return plain_ || parser_;
   }
@@ -137,7 +137,7 @@ class DelimitedRecords final : public TextRecords {
   }
 
   std::string rewritten_;
-  std::optional<PlainTable> plain_;  // or else
+  std::optional<CsvSplitter> plain_;  // or else
   std::unique_ptr<arrow::csv::BlockParser> parser_;
 };
 

@@ -11,7 +11,7 @@
 namespace spate::input {
 
 // A file of which only the first lines have been read.
-struct Probe {
+struct Preview {
   const File& file;
   const Reading& reading;
   Cutter cutter;
@@ -20,8 +20,8 @@ struct Probe {
 
 struct Format {
   std::string_view name;  // for --format, and as a file name's extension
-  bool (*recognises)(const Probe& probe);
-  std::unique_ptr<Source> (*open)(Probe& probe);
+  bool (*recognises)(const Preview& preview);
+  std::unique_ptr<Source> (*open)(Preview& preview);
   std::string_view binary_title;  // what messages call it, unless it is text
 };
 

@@ -171,11 +171,11 @@ class JsonRecords final : public TextRecords {
 };
 
 // The first line may be damaged, and a table may have JSON in its first column.
-bool recognises_json_lines(const Probe& probe) {
+bool recognises_json_lines(const Preview& preview) {
   constexpr int kLines = 16;
   int lines = 0;
   int objects = 0;
-  Scanner scanner(probe.head, {});
+  Scanner scanner(preview.head, {});
   for (; lines < kLines; ++lines) {
     const std::string_view line = trim(scanner.next().value_or(""));
     if (line.empty()) break;
@@ -185,13 +185,13 @@ bool recognises_json_lines(const Probe& probe) {
   return 2 * objects >= lines;
 }
 
-std::unique_ptr<Source> open_json_lines(Probe& probe) {
-  require_text(probe);
-  TextParser parser = [name = probe.file.name](std::shared_ptr<const TextChunk> text) {
+std::unique_ptr<Source> open_json_lines(Preview& preview) {
+  require_text(preview);
+  TextParser parser = [name = preview.file.name](std::shared_ptr<const TextChunk> text) {
     return std::make_unique<JsonRecords>(std::move(text), name);
   };
-  require_trained_column(probe, parser);
-  return open_text(probe, {}, {}, std::move(parser));
+  require_trained_column(preview, parser);
+  return open_text(preview, {}, {}, std::move(parser));
 }
 
 }  // namespace

@@ -24,10 +24,11 @@ std::string parse_libffm(Words words, RowSink& row) {
   return "";
 }
 
-bool recognises_libffm(const Probe& probe) { return parses_first_lines(probe, parse_libffm); }
+bool recognises_libffm(const Preview& preview) { return parses_first_lines(preview, parse_libffm); }
 
-std::unique_ptr<Source> open_libffm(Probe& probe) {
-  return open_lines(probe, Header(probe.file.name, "libffm", Header::Style::kSparse), parse_libffm);
+std::unique_ptr<Source> open_libffm(Preview& preview) {
+  return open_lines(preview, Header(preview.file.name, "libffm", Header::Style::kSparse),
+                    parse_libffm);
 }
 
 }  // namespace

@@ -44,14 +44,14 @@ std::string parse_libsvm(bool weighted, Words words, RowSink& row) {
 }
 
 // A row to score needs no label, so 1:2 at its start could be its first feature too.
-bool has_weighted_labels(const Probe& probe) {
-  const Reading& reading = probe.reading;
+bool has_weighted_labels(const Preview& preview) {
+  const Reading& reading = preview.reading;
   if (reading.scoring && reading.trained.is_literal()) return false;
   std::set<std::string_view> starts;
   bool has_plain_label = false;
   bool has_weights = false;  // other than 1
   bool out_of_order = false;
-  for (Scanner lines(probe.head, {.comments = true}); const auto line = lines.next();) {
+  for (Scanner lines(preview.head, {.comments = true}); const auto line = lines.next();) {
     TextCursor text{trim(*line)};
     const std::string_view start = text.skip("+-.0123456789");
     if (!text.take(":")) {
@@ -77,21 +77,21 @@ bool has_weighted_labels(const Probe& probe) {
     reading.notify(fmt::format(
         "{}: the 0: or 1: that starts each row is read as a feature. If it is label:weight, take "
         "the weights off",
-        probe.file.name));
+        preview.file.name));
   }
   return false;
 }
 
-bool recognises_libsvm(const Probe& probe) {
-  return parses_first_lines(probe, std::bind_front(parse_libsvm, false));
+bool recognises_libsvm(const Preview& preview) {
+  return parses_first_lines(preview, std::bind_front(parse_libsvm, false));
 }
 
-std::unique_ptr<Source> open_libsvm(Probe& probe) {
-  Header header(probe.file.name, "libsvm", Header::Style::kSparse);
+std::unique_ptr<Source> open_libsvm(Preview& preview) {
+  Header header(preview.file.name, "libsvm", Header::Style::kSparse);
   header.add("label", Hint::kLabel);
   header.add("features", Hint::kId);
-  return open_lines(probe, std::move(header),
-                    std::bind_front(parse_libsvm, has_weighted_labels(probe)));
+  return open_lines(preview, std::move(header),
+                    std::bind_front(parse_libsvm, has_weighted_labels(preview)));
 }
 
 }  // namespace

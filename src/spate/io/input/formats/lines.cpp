@@ -92,10 +92,10 @@ class LineRecords final : public TextRecords, private RowSink {
 
 }  // namespace
 
-std::vector<std::vector<std::string_view>> first_words(const Probe& probe, bool comments) {
+std::vector<std::vector<std::string_view>> first_words(const Preview& preview, bool comments) {
   constexpr size_t kLines = 16;
   std::vector<std::vector<std::string_view>> lines;
-  Scanner scanner(probe.head, {.comments = comments});
+  Scanner scanner(preview.head, {.comments = comments});
   while (lines.size() < kLines) {
     const auto line = scanner.next();
     if (!line) break;
@@ -117,23 +117,24 @@ bool parses(Words words, const LineParser& parser, int fewest_values) {
   return words.size() > 1 && parser(words, row).empty() && row.values >= fewest_values;
 }
 
-bool parses_first_lines(const Probe& probe, const LineParser& parser) {
+bool parses_first_lines(const Preview& preview, const LineParser& parser) {
   const auto is_row = [&](Words words) { return parses(words, parser); };
-  const auto lines = first_words(probe);
+  const auto lines = first_words(preview);
   return !lines.empty() && (is_row(lines.front()) || !may_be_header(lines.front())) &&
          2 * std::ranges::count_if(lines, is_row) >= std::ssize(lines);
 }
 
-std::unique_ptr<Source> open_lines(Probe& probe, Header header, LineParser parser, bool comments) {
-  require_text(probe);
+std::unique_ptr<Source> open_lines(Preview& preview, Header header, LineParser parser,
+                                   bool comments) {
+  require_text(preview);
   const auto shared =
       std::make_shared<const std::pair<Header, LineParser>>(std::move(header), std::move(parser));
   const Dialect dialect = {.comments = comments};
   TextParser parse = [shared, dialect](std::shared_ptr<const TextChunk> text) {
     return std::make_unique<LineRecords>(std::move(text), dialect, shared->first, shared->second);
   };
-  require_trained_column(probe, parse);
-  return open_text(probe, dialect, {}, std::move(parse));
+  require_trained_column(preview, parse);
+  return open_text(preview, dialect, {}, std::move(parse));
 }
 
 Words take_label(Words words, RowSink& row) {

@@ -31,7 +31,8 @@ class RowSink {
 using LineParser = std::function<std::string(Words words, RowSink& row)>;
 
 // The words of each of a file's first lines. With `comments`, a word that starts with # begins one.
-std::vector<std::vector<std::string_view>> first_words(const Probe& probe, bool comments = true);
+std::vector<std::vector<std::string_view>> first_words(const Preview& preview,
+                                                       bool comments = true);
 
 // Whether a first line could be a table's header, rather than a row that is damaged.
 bool may_be_header(Words words);
@@ -40,11 +41,11 @@ bool may_be_header(Words words);
 bool parses(Words words, const LineParser& parser, int fewest_values = 2);
 
 // Whether most of the first lines parse and have several words, with no header above them.
-bool parses_first_lines(const Probe& probe, const LineParser& parser);
+bool parses_first_lines(const Preview& preview, const LineParser& parser);
 
 // The header holds any columns that are known beforehand. Throws if there is a model, and the first
 // lines have none of its columns.
-std::unique_ptr<Source> open_lines(Probe& probe, Header header, LineParser parser,
+std::unique_ptr<Source> open_lines(Preview& preview, Header header, LineParser parser,
                                    bool comments = true);
 
 // Takes the label from the front of a libsvm or libffm line, which has none if it is to be scored.

@@ -56,41 +56,42 @@ std::string parse_multislot(const std::vector<std::string>& names, Words words, 
 }
 
 // A table of small integers could pass for slots, but its values are not parted by spaces.
-bool recognises_multislot(const Probe& probe) {
-  if (!probe.reading.options.slots.empty()) return true;
-  const auto lines = first_words(probe);
+bool recognises_multislot(const Preview& preview) {
+  if (!preview.reading.options.slots.empty()) return true;
+  const auto lines = first_words(preview);
   const size_t slots = commonest_slots(lines);
   const auto fits = [&](Words words) { return count_slots(words) == slots; };
-  return slots > 1 && !may_be_header(lines.front()) && !probe.head.contains('\t') &&
+  return slots > 1 && !may_be_header(lines.front()) && !preview.head.contains('\t') &&
          2 * std::ranges::count_if(lines, fits) >= std::ssize(lines);
 }
 
-std::vector<std::string> slot_names(const Probe& probe) {
-  const size_t slots = commonest_slots(first_words(probe));
+std::vector<std::string> slot_names(const Preview& preview) {
+  const size_t slots = commonest_slots(first_words(preview));
   if (slots == 0) {
     throw InputError(
         "{}: the first row is not a series of slots, each a count and that many values. Check "
         "--format and --slots",
-        probe.file.name);
+        preview.file.name);
   }
-  const std::vector<std::string>& given = probe.reading.options.slots;
+  const std::vector<std::string>& given = preview.reading.options.slots;
   if (given.size() == slots) return given;
-  if (given.size() > slots && probe.reading.trained.columns.empty()) {
-    throw InputError("{} has {} slots, but --slots names {}", probe.file.name, slots, given.size());
+  if (given.size() > slots && preview.reading.trained.columns.empty()) {
+    throw InputError("{} has {} slots, but --slots names {}", preview.file.name, slots,
+                     given.size());
   }
-  std::vector<std::string> names = positional_names(slots, probe);
-  if (probe.reading.trained.columns.empty()) {
+  std::vector<std::string> names = positional_names(slots, preview);
+  if (preview.reading.trained.columns.empty()) {
     std::copy_n(given.begin(), std::min(given.size(), names.size()), names.begin());
   }
   return names;
 }
 
-std::unique_ptr<Source> open_multislot(Probe& probe) {
-  std::vector<std::string> names = slot_names(probe);
-  Header header(probe.file.name, "multislot", Header::Style::kTyped);
+std::unique_ptr<Source> open_multislot(Preview& preview) {
+  std::vector<std::string> names = slot_names(preview);
+  Header header(preview.file.name, "multislot", Header::Style::kTyped);
   for (const std::string& name : names) header.add(name, Hint::kIntegersAreIds);
   for (const std::string& name : names) header.find(name);  // refuses a name given twice
-  return open_lines(probe, std::move(header), std::bind_front(parse_multislot, std::move(names)));
+  return open_lines(preview, std::move(header), std::bind_front(parse_multislot, std::move(names)));
 }
 
 }  // namespace

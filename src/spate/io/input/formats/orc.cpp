@@ -66,13 +66,13 @@ class OrcDecoder final : public Decoder {
   std::vector<std::string> names_;
 };
 
-bool recognises_orc(const Probe& probe) {
-  return probe.head.starts_with("ORC") && probe.head.contains('\0');
+bool recognises_orc(const Preview& preview) {
+  return preview.head.starts_with("ORC") && preview.head.contains('\0');
 }
 
-std::unique_ptr<Source> open_orc(Probe& probe) {
-  require_seekable(probe, kOrc);
-  return open_columnar(probe, kOrc, std::make_unique<OrcDecoder>(probe.file));
+std::unique_ptr<Source> open_orc(Preview& preview) {
+  require_seekable(preview, kOrc);
+  return open_columnar(preview, kOrc, std::make_unique<OrcDecoder>(preview.file));
 }
 
 }  // namespace

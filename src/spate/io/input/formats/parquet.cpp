@@ -76,16 +76,16 @@ class ParquetDecoder final : public Decoder {
 };
 
 // The magic number is followed by a page or the footer, never by a letter.
-bool recognises_parquet(const Probe& probe) {
-  return probe.head.starts_with("PAR1") && (probe.head.size() == 4 || probe.head[4] < ' ') &&
-         probe.head.contains('\0');
+bool recognises_parquet(const Preview& preview) {
+  return preview.head.starts_with("PAR1") && (preview.head.size() == 4 || preview.head[4] < ' ') &&
+         preview.head.contains('\0');
 }
 
-std::unique_ptr<Source> open_parquet(Probe& probe) {
-  require_seekable(probe, kParquet);
+std::unique_ptr<Source> open_parquet(Preview& preview) {
+  require_seekable(preview, kParquet);
   return open_columnar(
-      probe, kParquet,
-      std::make_unique<ParquetDecoder>(probe.file, probe.reading.trained.is_literal()));
+      preview, kParquet,
+      std::make_unique<ParquetDecoder>(preview.file, preview.reading.trained.is_literal()));
 }
 
 }  // namespace

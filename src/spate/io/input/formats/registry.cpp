@@ -33,37 +33,39 @@ std::string extension_of(const File& file) {
 
 // The first lines count for more than the name. Some fit two formats, as libsvm without labels is
 // valid as slots, and then the name or the model's own format decides.
-const Format& choose_format(const Probe& probe) {
-  const Format* given = format_named(probe.reading.options.format);
+const Format& choose_format(const Preview& preview) {
+  const Format* given = format_named(preview.reading.options.format);
   for (const Format* format : kFormats) {
-    if (format->binary_title.empty() || !format->recognises(probe)) continue;
+    if (format->binary_title.empty() || !format->recognises(preview)) continue;
     if (given == nullptr || given == format) return *format;
-    throw InputError("{} is {}. Leave out --format", probe.file.name, format->binary_title);
+    throw InputError("{} is {}. Leave out --format", preview.file.name, format->binary_title);
   }
   if (given != nullptr) return *given;
-  if (!probe.reading.options.delimiter.empty()) return kCriteo.recognises(probe) ? kCriteo : kCsv;
-  const Format* by_name = format_named(extension_of(probe.file));
-  const Format* trained = format_named(probe.reading.trained.format);
+  if (!preview.reading.options.delimiter.empty())
+    return kCriteo.recognises(preview) ? kCriteo : kCsv;
+  const Format* by_name = format_named(extension_of(preview.file));
+  const Format* trained = format_named(preview.reading.trained.format);
   for (const Format* likely : {by_name, trained}) {
-    if (likely != nullptr && likely->recognises(probe)) return *likely;
+    if (likely != nullptr && likely->recognises(preview)) return *likely;
   }
   for (const Format* format : kFormats) {
-    if (format->recognises(probe)) return *format;
+    if (format->recognises(preview)) return *format;
   }
   if (by_name != nullptr && by_name != &kTsv) return *by_name;
   const bool may_be_trained =
-      trained != nullptr && trained->binary_title.empty() && !probe.reading.options.no_header;
+      trained != nullptr && trained->binary_title.empty() && !preview.reading.options.no_header;
   return may_be_trained ? *trained : kCsv;
 }
 
 }  // namespace
 
 std::unique_ptr<Source> open_source(const File& file, const Reading& reading) {
-  if (file.table) return with_partitions(open_table(file, reading), file, reading);
-  Probe probe{file, reading, Cutter(file.name, file.open(reading.options.encoding, reading.stop))};
-  probe.head = probe.cutter.head();
-  if (trim(probe.head).empty()) return nullptr;
-  return with_partitions(choose_format(probe).open(probe), file, reading);
+  if (file.frame) return with_partitions(open_frame(file, reading), file, reading);
+  Preview preview{file, reading,
+                  Cutter(file.name, file.open(reading.options.encoding, reading.stop))};
+  preview.head = preview.cutter.head();
+  if (trim(preview.head).empty()) return nullptr;
+  return with_partitions(choose_format(preview).open(preview), file, reading);
 }
 
 }  // namespace spate::input

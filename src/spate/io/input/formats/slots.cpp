@@ -20,12 +20,14 @@ std::string parse_slots(Words words, RowSink& row) {
 }
 
 // MovieLens parts its values by two colons.
-bool recognises_slots(const Probe& probe) {
-  return probe.head.find(':') != probe.head.find("::") && parses_first_lines(probe, parse_slots);
+bool recognises_slots(const Preview& preview) {
+  return preview.head.find(':') != preview.head.find("::") &&
+         parses_first_lines(preview, parse_slots);
 }
 
-std::unique_ptr<Source> open_slots(Probe& probe) {
-  return open_lines(probe, Header(probe.file.name, "slots", Header::Style::kSparse), parse_slots);
+std::unique_ptr<Source> open_slots(Preview& preview) {
+  return open_lines(preview, Header(preview.file.name, "slots", Header::Style::kSparse),
+                    parse_slots);
 }
 
 }  // namespace

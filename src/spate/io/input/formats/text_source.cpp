@@ -44,20 +44,20 @@ std::shared_ptr<const TextChunk> as_surveyed(std::string text, const Extent& ext
 
 class TextSource final : public Source {
  public:
-  TextSource(Probe& probe, const Dialect& dialect, Preamble preamble, TextParser parser)
-      : file_(probe.file),
-        encoding_(probe.reading.options.encoding),
-        stop_(probe.reading.stop),
-        known_(probe.reading.known),
-        sketch_(probe.reading.sketch),
+  TextSource(Preview& preview, const Dialect& dialect, Preamble preamble, TextParser parser)
+      : file_(preview.file),
+        encoding_(preview.reading.options.encoding),
+        stop_(preview.reading.stop),
+        known_(preview.reading.known),
+        sketch_(preview.reading.sketch),
         dialect_(dialect),
         preamble_(preamble),
-        layout_(hash_of(hash_text(probe.head.substr(0, preamble.bytes)),
+        layout_(hash_of(hash_text(preview.head.substr(0, preamble.bytes)),
                         hash_text(dialect.delimiter), dialect.backslashes,
                         dialect.skip_empty_rows)),
         parser_(std::move(parser)),
-        seekable_(probe.cutter.seekable()) {
-    if (file_.is_pipe()) pipe_ = std::move(probe.cutter);
+        seekable_(preview.cutter.seekable()) {
+    if (file_.is_pipe()) pipe_ = std::move(preview.cutter);
   }
 
   uint64_t layout() const override { return layout_; }
@@ -98,7 +98,7 @@ class TextSource final : public Source {
     return survey;
   }
 
-  Chunks read_run(std::vector<Extent> run, Wanted /*wanted*/) override {
+  Chunks read_run(std::vector<Extent> run, ColumnFilter /*wanted*/) override {
     return seekable_ ? read_one(run.front()) : read_through(std::move(run));
   }
 
@@ -118,7 +118,7 @@ class TextSource final : public Source {
     return chunks;
   }
 
-  Chunks read_all(Wanted /*wanted*/) override {
+  Chunks read_all(ColumnFilter /*wanted*/) override {
     Cutter cutter = pipe_ ? std::move(*pipe_) : Cutter(file_.name, file_.open(encoding_, stop_));
     cutter.skip(preamble_);
     while (const auto cut = cutter.next(dialect_)) {
@@ -192,51 +192,51 @@ bool TextRecords::check_encoding(int64_t row, std::string_view record) {
   return false;
 }
 
-void require_text(const Probe& probe) {
-  const std::string_view first_line = probe.head.substr(0, probe.head.find_first_of("\r\n"));
+void require_text(const Preview& preview) {
+  const std::string_view first_line = preview.head.substr(0, preview.head.find_first_of("\r\n"));
   if (first_line.contains('\0')) {
     throw InputError(
         "{} is not UTF-8 text, or any format that Spate reads. If it is text, name its encoding, "
         "as in --encoding utf-16; if not, save its rows as CSV or Parquet",
-        probe.file.name);
+        preview.file.name);
   }
-  if (is_json_document(probe.head)) {
+  if (is_json_document(preview.head)) {
     throw InputError(
         "{} is one JSON document, but Spate reads JSON Lines: an object on each line. Convert it, "
         "as with jq -c '.[]', or save it with orient=\"records\", lines=True",
-        probe.file.name);
+        preview.file.name);
   }
   if (first_line.size() > kMaxRowBytes) {
     throw InputError("{}, line 1: the row is longer than the limit of {}. Check its line ends",
-                     probe.file.name, format_bytes(kMaxRowBytes));
+                     preview.file.name, format_bytes(kMaxRowBytes));
   }
 }
 
-void require_trained_column(const Probe& probe, const TextParser& parser) {
-  const Schema& trained = probe.reading.trained;
+void require_trained_column(const Preview& preview, const TextParser& parser) {
+  const Schema& trained = preview.reading.trained;
   if (trained.columns.empty()) return;
-  const auto head = parser(std::make_shared<const TextChunk>(std::string(probe.head)));
+  const auto head = parser(std::make_shared<const TextChunk>(std::string(preview.head)));
   const std::vector<std::string>& names = head->header->names();
   const auto is_read = [&](const std::string& name) { return trained.has_feature(name); };
   if (head->faults.count() == head->rows || std::ranges::any_of(names, is_read)) return;
   throw InputError(
       "{} has none of the model's columns. As {} it has {}, but the model was trained on {} with "
       "{}. Check the file and --format",
-      probe.file.name, head->header->format(), quote_some(names), trained.format,
+      preview.file.name, head->header->format(), quote_some(names), trained.format,
       quote_some(trained.names()));
 }
 
-void require_utf8(const Probe& probe, std::string_view text, int64_t line) {
-  if (!valid_utf8(text)) throw InputError("{}, line {}: {}", probe.file.name, line, kNotUtf8);
+void require_utf8(const Preview& preview, std::string_view text, int64_t line) {
+  if (!valid_utf8(text)) throw InputError("{}, line {}: {}", preview.file.name, line, kNotUtf8);
 }
 
-std::unique_ptr<Source> open_text(Probe& probe, const Dialect& dialect, Preamble preamble,
+std::unique_ptr<Source> open_text(Preview& preview, const Dialect& dialect, Preamble preamble,
                                   TextParser parser) {
-  return std::make_unique<TextSource>(probe, dialect, preamble, std::move(parser));
+  return std::make_unique<TextSource>(preview, dialect, preamble, std::move(parser));
 }
 
-std::vector<std::string> positional_names(size_t count, const Probe& probe) {
-  const Schema& trained = probe.reading.trained;
+std::vector<std::string> positional_names(size_t count, const Preview& preview) {
+  const Schema& trained = preview.reading.trained;
   std::vector<std::string> names = trained.names();
   if (names.empty()) {
     for (size_t i = 1; i <= std::min(count, kMaxColumns + 1); ++i) {
@@ -253,7 +253,7 @@ std::vector<std::string> positional_names(size_t count, const Probe& probe) {
     throw InputError(
         "{} has {} columns without names, but the model was trained on {}. Give the same columns "
         "in the same order, with or without the label",
-        probe.file.name, count, width);
+        preview.file.name, count, width);
   }
   return names;
 }

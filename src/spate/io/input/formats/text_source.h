@@ -40,18 +40,18 @@ class TextRecords : public Records {
 using TextParser = std::function<std::unique_ptr<Records>(std::shared_ptr<const TextChunk>)>;
 
 // Throws if the file is not text, or its first line is over the limit.
-void require_text(const Probe& probe);
+void require_text(const Preview& preview);
 // Where rows name their own columns, any file at all could be scored. So this throws if there is a
 // model, and the file's first rows have none of its columns.
-void require_trained_column(const Probe& probe, const TextParser& parser);
+void require_trained_column(const Preview& preview, const TextParser& parser);
 // Throws if this part of the head, which is not a row, is not valid UTF-8.
-void require_utf8(const Probe& probe, std::string_view text, int64_t line);
+void require_utf8(const Preview& preview, std::string_view text, int64_t line);
 
-std::unique_ptr<Source> open_text(Probe& probe, const Dialect& dialect, Preamble preamble,
+std::unique_ptr<Source> open_text(Preview& preview, const Dialect& dialect, Preamble preamble,
                                   TextParser parser);
 
 // Names for columns that have none in the file: those that the model has, with or without its
 // label, or else c1, c2, ...
-std::vector<std::string> positional_names(size_t count, const Probe& probe);
+std::vector<std::string> positional_names(size_t count, const Preview& preview);
 
 }  // namespace spate::input

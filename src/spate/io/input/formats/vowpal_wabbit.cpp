@@ -76,9 +76,9 @@ std::string parse_vw(Words words, RowSink& row) {
 
 // A table may have bars between its values, but it has a header or --no-header, and no label that
 // a space parts from the first bar.
-bool recognises_vw(const Probe& probe) {
-  if (probe.reading.options.no_header) return false;
-  const auto lines = first_words(probe, /*comments=*/false);
+bool recognises_vw(const Preview& preview) {
+  if (preview.reading.options.no_header) return false;
+  const auto lines = first_words(preview, /*comments=*/false);
   const auto is_example = [](Words words) {
     const bool starts_well = finite_number(words.front()) || words.front().starts_with('|') ||
                              words.front().starts_with('\'');
@@ -88,8 +88,8 @@ bool recognises_vw(const Probe& probe) {
          2 * std::ranges::count_if(lines, is_example) >= std::ssize(lines);
 }
 
-std::unique_ptr<Source> open_vw(Probe& probe) {
-  return open_lines(probe, Header(probe.file.name, "vw", Header::Style::kSparse), parse_vw,
+std::unique_ptr<Source> open_vw(Preview& preview) {
+  return open_lines(preview, Header(preview.file.name, "vw", Header::Style::kSparse), parse_vw,
                     /*comments=*/false);
 }
 

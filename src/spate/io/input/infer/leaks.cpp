@@ -25,7 +25,7 @@ constexpr size_t kFewestWitnesses = 64;
 constexpr size_t kMostWitnesses = 2048;
 
 // A row of the sample, and its target.
-struct Witness {
+struct LabelledRow {
   size_t chunk;
   int64_t row;
   double target;
@@ -44,9 +44,9 @@ std::vector<size_t> ranks_of(std::span<const double> values) {
 }
 
 // The rows that have the target: its negatives or amounts, and its positives.
-std::array<std::vector<Witness>, 2> rows_with(const Target& target, Sample sample,
-                                              const Schema& schema, const Labels& labels) {
-  std::array<std::vector<Witness>, 2> found;
+std::array<std::vector<LabelledRow>, 2> rows_with(const Target& target, Sample sample,
+                                                  const Schema& schema, const Labels& labels) {
+  std::array<std::vector<LabelledRow>, 2> found;
   Cells cells;
   for (size_t chunk = 0; chunk < sample.size(); ++chunk) {
     const Records& records = *sample[chunk];
@@ -68,29 +68,29 @@ std::array<std::vector<Witness>, 2> rows_with(const Target& target, Sample sampl
 
 // A label has as many of each class, so that a rare one is no easier to guess. An amount has its
 // ranks, so that a few large ones do not decide. They are in the order of their chunks.
-std::vector<Witness> witnesses_of(const Target& target, Sample sample, const Schema& schema,
-                                  const Labels& labels) {
-  std::array<std::vector<Witness>, 2> rows = rows_with(target, sample, schema, labels);
+std::vector<LabelledRow> witnesses_of(const Target& target, Sample sample, const Schema& schema,
+                                      const Labels& labels) {
+  std::array<std::vector<LabelledRow>, 2> rows = rows_with(target, sample, schema, labels);
   const size_t each = target.is_amount
                           ? kMostWitnesses
                           : std::min({rows[0].size(), rows[1].size(), kMostWitnesses / 2});
-  std::vector<Witness> witnesses;
-  for (std::vector<Witness>& some : rows) {
+  std::vector<LabelledRow> labelled_rows;
+  for (std::vector<LabelledRow>& some : rows) {
     Random(0).shuffle(std::span(some));
-    std::ranges::copy(some | std::views::take(each), std::back_inserter(witnesses));
+    std::ranges::copy(some | std::views::take(each), std::back_inserter(labelled_rows));
   }
-  std::ranges::sort(witnesses, {}, &Witness::chunk);
+  std::ranges::sort(labelled_rows, {}, &LabelledRow::chunk);
 
-  std::vector<double> targets(witnesses.size());
-  std::ranges::transform(witnesses, targets.begin(), &Witness::target);
+  std::vector<double> targets(labelled_rows.size());
+  std::ranges::transform(labelled_rows, targets.begin(), &LabelledRow::target);
   for (size_t i = 0; const size_t rank : ranks_of(targets)) {
-    witnesses[i++].target = static_cast<double>(rank);
+    labelled_rows[i++].target = static_cast<double>(rank);
   }
-  return witnesses;
+  return labelled_rows;
 }
 
 // `kinds` has a hash for each witness.
-bool gives_away(std::span<const uint64_t> kinds, std::span<const Witness> witnesses) {
+bool gives_away(std::span<const uint64_t> kinds, std::span<const LabelledRow> labelled_rows) {
   struct Total {
     double targets = 0;
     double rows = 0;
@@ -98,42 +98,42 @@ bool gives_away(std::span<const uint64_t> kinds, std::span<const Witness> witnes
   std::vector<int32_t> places(kinds.size());
   std::vector<Total> totals(Deduplicator().run(kinds, places).size());
   double mean = 0;
-  for (const auto& [place, witness] : std::views::zip(places, witnesses)) {
-    totals[place] = {totals[place].targets + witness.target, totals[place].rows + 1};
-    mean += witness.target / static_cast<double>(witnesses.size());
+  for (const auto& [place, labelled] : std::views::zip(places, labelled_rows)) {
+    totals[place] = {totals[place].targets + labelled.target, totals[place].rows + 1};
+    mean += labelled.target / static_cast<double>(labelled_rows.size());
   }
   double errors = 0;
   double variance = 0;
-  for (const auto& [place, witness] : std::views::zip(places, witnesses)) {
+  for (const auto& [place, labelled] : std::views::zip(places, labelled_rows)) {
     const auto [targets, rows] = totals[place];
-    const double guess = rows > 1 ? (targets - witness.target) / (rows - 1) : mean;
-    errors += std::pow(witness.target - guess, 2);
-    variance += std::pow(witness.target - mean, 2);
+    const double guess = rows > 1 ? (targets - labelled.target) / (rows - 1) : mean;
+    errors += std::pow(labelled.target - guess, 2);
+    variance += std::pow(labelled.target - mean, 2);
   }
   return errors < (1 - kGivenAway) * variance;
 }
 
 // A column's values in the witnesses' rows.
-struct Testimony {
+struct ColumnValues {
   std::vector<uint64_t> missing;
   std::vector<uint64_t> ids;
   std::vector<double> sizes;  // of numbers and dates; the lowest of all where there is none
 
-  Testimony(const SchemaColumn& column, std::span<const Witness> witnesses, Sample sample,
-            const Schema& schema) {
+  ColumnValues(const SchemaColumn& column, std::span<const LabelledRow> labelled_rows,
+               Sample sample, const Schema& schema) {
     Cells cells;
-    for (size_t read = SIZE_MAX; const Witness& witness : witnesses) {
-      const Records& records = *sample[witness.chunk];
-      if (std::exchange(read, witness.chunk) != witness.chunk) {
+    for (size_t read = SIZE_MAX; const LabelledRow& labelled : labelled_rows) {
+      const Records& records = *sample[labelled.chunk];
+      if (std::exchange(read, labelled.chunk) != labelled.chunk) {
         records.read_named(column.name, "that the first file has", cells);
       }
-      const auto values = cells.of(witness.row);
+      const auto values = cells.of(labelled.row);
       missing.push_back(std::ranges::all_of(values, is_missing, trim) ? 1 : 0);
       uint64_t& id = ids.emplace_back();
       for (const std::string_view value : values) id = key_of(id_text(value), id);
       if (column.kind == SchemaColumn::Kind::kId) continue;
 
-      const std::string_view text = cells.single(witness.row);
+      const std::string_view text = cells.single(labelled.row);
       const Number number = parse_quantity(text, records.decimal_or(schema.decimal));
       if (number.state == Number::State::kValue) {
         sizes.push_back(number.value);
@@ -154,10 +154,10 @@ struct Testimony {
 };
 
 // What it is of the column that gives the target away, if anything.
-std::string_view tell_of(const Testimony& column, std::span<const Witness> witnesses) {
-  if (gives_away(column.missing, witnesses)) return "whether it is missing";
-  if (gives_away(column.ids, witnesses)) return "its value";
-  if (!column.sizes.empty() && gives_away(column.quantiles(), witnesses)) return "its order";
+std::string_view tell_of(const ColumnValues& column, std::span<const LabelledRow> labelled_rows) {
+  if (gives_away(column.missing, labelled_rows)) return "whether it is missing";
+  if (gives_away(column.ids, labelled_rows)) return "its value";
+  if (!column.sizes.empty() && gives_away(column.quantiles(), labelled_rows)) return "its order";
   return {};
 }
 
@@ -167,12 +167,13 @@ void notice_leaks(Sample sample, const Schema& schema, const InputOptions& optio
                   const Notify& notify, TaskPool& pool) {
   const Labels labels(schema, options);
   for (const Target& target : schema.targets) {
-    const std::vector<Witness> witnesses = witnesses_of(target, sample, schema, labels);
-    if (witnesses.size() < kFewestWitnesses) continue;
+    const std::vector<LabelledRow> labelled_rows = witnesses_of(target, sample, schema, labels);
+    if (labelled_rows.size() < kFewestWitnesses) continue;
     std::vector<std::string_view> tells(schema.columns.size());
     parallel_for_in_order(pool, std::ssize(tells), [&](int64_t i) {
       if (!schema.columns[i].is_feature()) return;
-      tells[i] = tell_of(Testimony(schema.columns[i], witnesses, sample, schema), witnesses);
+      tells[i] =
+          tell_of(ColumnValues(schema.columns[i], labelled_rows, sample, schema), labelled_rows);
     });
     for (const auto& [column, tell] : std::views::zip(schema.columns, tells)) {
       if (tell.empty()) continue;

@@ -15,13 +15,13 @@
 namespace spate::input {
 
 // A chunk's part in a window.
-struct Pile {
+struct ChunkSlice {
   int64_t rows = 0;
   std::optional<int32_t> block;  // absent if another rank reads it
 };
 
 // This rank's rows, batch after batch.
-struct Deal {
+struct BatchPlan {
   std::vector<RowPlace> rows;
   std::vector<int64_t> ends;  // of each batch in `rows`
 
@@ -31,8 +31,9 @@ struct Deal {
   }
 };
 
-// With a seed, each pile is shuffled, and each batch takes from all in proportion to their sizes.
-// That gives every rank a steady share. Without one, batches follow the piles' order.
-Deal deal(std::span<const Pile> piles, int64_t batch_size, std::optional<uint64_t> seed);
+// With a seed, each slice is shuffled, and each batch takes from all in proportion to their sizes.
+// That gives every rank a steady share. Without one, batches follow the slices' order.
+BatchPlan plan_batches(std::span<const ChunkSlice> slices, int64_t batch_size,
+                       std::optional<uint64_t> seed);
 
 }  // namespace spate::input

@@ -28,7 +28,8 @@ std::vector<Extent> Catalog::run_from(int64_t start) const {
   return run;
 }
 
-std::optional<Chunk> Catalog::read_on(OpenRun& run, int64_t index, const Wanted& wanted) const {
+std::optional<Chunk> Catalog::read_on(OpenRun& run, int64_t index,
+                                      const ColumnFilter& wanted) const {
   const Entry& entry = entries_[index];
   if (!run.cursor) {
     run.cursor.emplace(sources_[entry.file]->read_run(run_from(entry.run_start), wanted));
@@ -45,9 +46,9 @@ int64_t Catalog::longest_run_rows() const {
                           }));
 }
 
-Chunks Catalog::read(std::vector<Visit> visits, Wanted wanted, OpenRuns* kept) const {
+Chunks Catalog::read(std::vector<Visit> visits, ColumnFilter wanted, OpenRuns* passthrough) const {
   OpenRuns own;
-  OpenRuns& runs = kept != nullptr ? *kept : own;
+  OpenRuns& runs = passthrough != nullptr ? *passthrough : own;
   OpenRuns earlier = std::exchange(runs, {});
   for (const Visit& visit : visits) {
     if (!visit.mine) continue;
@@ -71,7 +72,7 @@ Chunks Catalog::read(std::vector<Visit> visits, Wanted wanted, OpenRuns* kept) c
       chunk = prefetcher.next();
       if (!chunk) chunk = read_on(run, visit.chunk, wanted);
       ensure(chunk && chunk->rows == entry.extent.rows, "a source did not give a surveyed chunk");
-      if (--run.visits_left == 0 && kept == nullptr) runs.erase(entry.run_start);
+      if (--run.visits_left == 0 && passthrough == nullptr) runs.erase(entry.run_start);
     }
 
     chunk->index = visit.chunk;
@@ -82,7 +83,8 @@ Chunks Catalog::read(std::vector<Visit> visits, Wanted wanted, OpenRuns* kept) c
   }
 }
 
-std::vector<Chunk> Catalog::sample(const Wanted& wanted, SampleSize size, TaskPool& pool) const {
+std::vector<Chunk> Catalog::sample(const ColumnFilter& wanted, SampleSize size,
+                                   TaskPool& pool) const {
   const int64_t all = std::ssize(entries_);
   int64_t bytes = 1;
   for (const Entry& entry : entries_) bytes += entry.extent.bytes;

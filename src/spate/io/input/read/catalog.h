@@ -41,15 +41,16 @@ class Catalog {
 
   // A run's chunks must be visited in order. Any that are left out are passed over unparsed. With
   // `kept`, a run is read on from where the last call left it, if that is not too far.
-  Chunks read(std::vector<Visit> visits, Wanted wanted, OpenRuns* kept = nullptr) const;
+  Chunks read(std::vector<Visit> visits, ColumnFilter wanted,
+              OpenRuns* passthrough = nullptr) const;
 
   // A bounded number of chunks, evenly spaced from the first to the last.
-  std::vector<Chunk> sample(const Wanted& wanted, SampleSize size, TaskPool& pool) const;
+  std::vector<Chunk> sample(const ColumnFilter& wanted, SampleSize size, TaskPool& pool) const;
 
  private:
   std::vector<Extent> run_from(int64_t start) const;
   // Reads a run as far as the chunk with this index, and returns that one.
-  std::optional<Chunk> read_on(OpenRun& run, int64_t index, const Wanted& wanted) const;
+  std::optional<Chunk> read_on(OpenRun& run, int64_t index, const ColumnFilter& wanted) const;
 
   std::vector<std::shared_ptr<Source>> sources_;  // for each file; null for an empty one
   std::vector<Entry> entries_;

@@ -4,7 +4,8 @@
 
 namespace spate::input {
 
-Walk to_end_of_pass(std::shared_ptr<const Catalog> all, Wanted columns, VisitsOfPass plan) {
+ChunkStream to_end_of_pass(std::shared_ptr<const Catalog> all, ColumnFilter columns,
+                           VisitsOfPass plan) {
   return [all = std::move(all), columns = std::move(columns), plan = std::move(plan)](
              int64_t pass, int64_t window) {
     std::vector<Visit> visits = plan(pass);
@@ -13,7 +14,8 @@ Walk to_end_of_pass(std::shared_ptr<const Catalog> all, Wanted columns, VisitsOf
   };
 }
 
-Walk window_by_window(std::shared_ptr<const Catalog> all, Wanted columns, VisitsOfPass plan) {
+ChunkStream window_by_window(std::shared_ptr<const Catalog> all, ColumnFilter columns,
+                             VisitsOfPass plan) {
   struct Open {
     std::shared_ptr<const Catalog> all;
     int64_t pass = -1;
@@ -28,8 +30,9 @@ Walk window_by_window(std::shared_ptr<const Catalog> all, Wanted columns, Visits
   };
 }
 
-Walk own_stretch(std::shared_ptr<const Catalog> all, Wanted columns, int64_t window_rows,
-                 const Communicator& ranks, FunctionRef<bool(int64_t chunk)> chosen) {
+ChunkStream own_stretch(std::shared_ptr<const Catalog> all, ColumnFilter columns,
+                        int64_t window_rows, const Communicator& ranks,
+                        FunctionRef<bool(int64_t chunk)> chosen) {
   const auto entries = all->entries();
   std::vector<int64_t> chunks;
   for (int64_t chunk = 0; chunk < std::ssize(entries); ++chunk) {

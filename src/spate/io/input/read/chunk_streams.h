@@ -11,17 +11,20 @@
 namespace spate::input {
 
 // The chunks of a pass, from the start of a window.
-using Walk = std::function<Chunks(int64_t pass, int64_t window)>;
+using ChunkStream = std::function<Chunks(int64_t pass, int64_t window)>;
 using VisitsOfPass = std::function<std::vector<Visit>(int64_t pass)>;
 
-Walk to_end_of_pass(std::shared_ptr<const Catalog> all, Wanted columns, VisitsOfPass plan);
+ChunkStream to_end_of_pass(std::shared_ptr<const Catalog> all, ColumnFilter columns,
+                           VisitsOfPass plan);
 
 // Each call gives one window. Leases mostly come in order, so the plan and any compressed file are
 // kept open between them.
-Walk window_by_window(std::shared_ptr<const Catalog> all, Wanted columns, VisitsOfPass plan);
+ChunkStream window_by_window(std::shared_ptr<const Catalog> all, ColumnFilter columns,
+                             VisitsOfPass plan);
 
 // A rank's stretch of the chosen chunks, in order.
-Walk own_stretch(std::shared_ptr<const Catalog> all, Wanted columns, int64_t window_rows,
-                 const Communicator& ranks, FunctionRef<bool(int64_t chunk)> chosen);
+ChunkStream own_stretch(std::shared_ptr<const Catalog> all, ColumnFilter columns,
+                        int64_t window_rows, const Communicator& ranks,
+                        FunctionRef<bool(int64_t chunk)> chosen);
 
 }  // namespace spate::input

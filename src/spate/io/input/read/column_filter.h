@@ -13,7 +13,7 @@ namespace spate::input {
 
 inline bool every_column(const std::string& /*name*/) { return true; }
 
-inline Wanted any_of_names(const std::vector<std::string>& names) {
+inline ColumnFilter any_of_names(const std::vector<std::string>& names) {
   std::set<std::string> folded;
   for (const std::string& name : names) folded.insert(fold(name));
   return

@@ -72,12 +72,14 @@ OnceOnly& Corpus::hashed_pipe(const Schema* schema) {
   return *pipe_;
 }
 
-std::vector<Chunk> Corpus::sample(const Schema* schema, const Wanted& columns, SampleSize size) {
+std::vector<Chunk> Corpus::sample(const Schema* schema, const ColumnFilter& columns,
+                                  SampleSize size) {
   return can_reread() ? catalog(schema)->sample(columns, size, pool_)
                       : hashed_pipe(schema).sample();
 }
 
-Walk Corpus::in_order(const Schema* schema, const Wanted& columns, int64_t window_rows) {
+ChunkStream Corpus::in_order(const Schema* schema, const ColumnFilter& columns,
+                             int64_t window_rows) {
   if (!survey_) {
     if (!can_reread()) hashed_pipe(schema);
     return streamed(reading_for(schema), columns, window_rows);
@@ -91,7 +93,8 @@ Walk Corpus::in_order(const Schema* schema, const Wanted& columns, int64_t windo
   };
 }
 
-Walk Corpus::streamed(const Reading& reading, const Wanted& columns, int64_t window_rows) {
+ChunkStream Corpus::streamed(const Reading& reading, const ColumnFilter& columns,
+                             int64_t window_rows) {
   return [=, this](int64_t /*pass*/, int64_t window) {
     if (can_reread())
       return in_windows(stream_files(files_, reading, columns), window_rows, window);

@@ -37,11 +37,12 @@ class Corpus {
   // Not for a pipe. It lacks the rows that are left out.
   const std::shared_ptr<const Catalog>& catalog(const Schema* schema);
   // Spread over the input, or from the start of a pipe.
-  std::vector<Chunk> sample(const Schema* schema, const Wanted& columns, SampleSize size = {});
+  std::vector<Chunk> sample(const Schema* schema, const ColumnFilter& columns,
+                            SampleSize size = {});
   // Every chunk in order. Only input that has been surveyed already is read by its catalog.
-  Walk in_order(const Schema* schema, const Wanted& columns, int64_t window_rows);
+  ChunkStream in_order(const Schema* schema, const ColumnFilter& columns, int64_t window_rows);
   // The same without any survey, so nothing is left out.
-  Walk streamed(const Reading& reading, const Wanted& columns, int64_t window_rows);
+  ChunkStream streamed(const Reading& reading, const ColumnFilter& columns, int64_t window_rows);
 
   // As in Dataset.
   uint64_t fingerprint();

@@ -16,7 +16,7 @@ struct Run {
 
 // Merges sequences so that each is spread evenly over the result.
 template <class T>
-class Weave {
+class Interleaver {
  public:
   void add(const T& item, int64_t place, int64_t count, double phase) {
     keyed_.emplace_back((static_cast<double>(place) + phase) / static_cast<double>(count), item);
@@ -36,17 +36,17 @@ class Weave {
 // chance. So the runs are shuffled within strata, and the strata woven together.
 std::vector<Run> stratified(std::vector<Run> runs, int64_t strata, Random& random) {
   const int64_t count = std::ssize(runs);
-  Weave<Run> weave;
+  Interleaver<Run> interleaver;
   for (int64_t stratum = 0; stratum < strata; ++stratum) {
     const std::span members(runs.begin() + count * stratum / strata,
                             runs.begin() + count * (stratum + 1) / strata);
     random.shuffle(members);
     for (int64_t i = 0; i < std::ssize(members); ++i) {
-      weave.add(members[i], i, std::ssize(members), random.uniform());
+      interleaver.add(members[i], i, std::ssize(members), random.uniform());
     }
   }
   runs.clear();
-  weave.append_to(runs);
+  interleaver.append_to(runs);
   return runs;
 }
 
@@ -68,12 +68,12 @@ std::vector<int64_t> shuffled_chunks(std::span<const Entry> entries, int64_t win
 
   std::vector<int64_t> chunks;
   for (int64_t first = 0; first < std::ssize(runs); first += kOpenRuns) {
-    Weave<int64_t> weave;
+    Interleaver<int64_t> interleaver;
     for (const Run& run :
          std::span(runs).subspan(first, std::min(kOpenRuns, std::ssize(runs) - first))) {
-      for (int64_t i = 0; i < run.chunks; ++i) weave.add(run.first + i, i, run.chunks, 0.5);
+      for (int64_t i = 0; i < run.chunks; ++i) interleaver.add(run.first + i, i, run.chunks, 0.5);
     }
-    weave.append_to(chunks);
+    interleaver.append_to(chunks);
   }
   return chunks;
 }

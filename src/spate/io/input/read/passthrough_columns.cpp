@@ -34,7 +34,7 @@ std::shared_ptr<arrow::Array> text_column(const Records& records, const std::str
 
 }  // namespace
 
-KeptPtr keep_columns(const Records& records, std::span<const std::string> names) {
+PassthroughPtr passthrough_columns(const Records& records, std::span<const std::string> names) {
   arrow::FieldVector fields;
   arrow::ArrayVector arrays;
   for (const std::string& name : names) {
@@ -46,7 +46,7 @@ KeptPtr keep_columns(const Records& records, std::span<const std::string> names)
   return arrow::RecordBatch::Make(arrow::schema(fields), records.rows, arrays);
 }
 
-KeptPtr keep_texts(const Records& records, std::span<const std::string> names) {
+PassthroughPtr passthrough_texts(const Records& records, std::span<const std::string> names) {
   arrow::FieldVector fields;
   arrow::ArrayVector arrays;
   for (const std::string& name : names) {
@@ -56,7 +56,7 @@ KeptPtr keep_texts(const Records& records, std::span<const std::string> names) {
   return arrow::RecordBatch::Make(arrow::schema(fields), records.rows, arrays);
 }
 
-void check_same_types(const KeptPtr& first, const KeptPtr& later) {
+void check_same_types(const PassthroughPtr& first, const PassthroughPtr& later) {
   for (int i = 0; i < first->num_columns(); ++i) {
     const arrow::DataType& was = *first->schema()->field(i)->type();
     const arrow::DataType& is = *later->schema()->field(i)->type();
@@ -66,9 +66,9 @@ void check_same_types(const KeptPtr& first, const KeptPtr& later) {
   }
 }
 
-KeptPtr join_kept(std::span<const KeptRows> pieces) {
+PassthroughPtr join_passthrough(std::span<const PassthroughRows> pieces) {
   arrow::RecordBatchVector slices;
-  for (const KeptRows& piece : pieces)
+  for (const PassthroughRows& piece : pieces)
     slices.push_back(piece.from->Slice(piece.first, piece.count));
   if (slices.size() == 1) return slices[0];
   const auto joined = arrow::ConcatenateRecordBatches(slices, arrow::system_memory_pool());

@@ -12,21 +12,21 @@
 
 namespace spate::input {
 
-using KeptPtr = std::shared_ptr<arrow::RecordBatch>;
+using PassthroughPtr = std::shared_ptr<arrow::RecordBatch>;
 
-KeptPtr keep_columns(const Records& records, std::span<const std::string> names);
+PassthroughPtr passthrough_columns(const Records& records, std::span<const std::string> names);
 // The same with every column as text, for measuring by.
-KeptPtr keep_texts(const Records& records, std::span<const std::string> names);
+PassthroughPtr passthrough_texts(const Records& records, std::span<const std::string> names);
 
 // Throws unless the columns have the types that they had in the first chunk.
-void check_same_types(const KeptPtr& first, const KeptPtr& later);
+void check_same_types(const PassthroughPtr& first, const PassthroughPtr& later);
 
-struct KeptRows {
-  KeptPtr from;
+struct PassthroughRows {
+  PassthroughPtr from;
   int64_t first = 0;
   int64_t count = 0;
 };
 
-KeptPtr join_kept(std::span<const KeptRows> pieces);
+PassthroughPtr join_passthrough(std::span<const PassthroughRows> pieces);
 
 }  // namespace spate::input

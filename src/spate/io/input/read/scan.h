@@ -21,7 +21,8 @@ struct Scan {
   // Tasks call find(chunk, records) on this rank's stretch of the chosen chunks, and this thread
   // calls take() on each result, in order.
   template <class Find, class Take>
-  void each(FunctionRef<bool(int64_t chunk)> chosen, Wanted columns, Find find, Take take) const {
+  void each(FunctionRef<bool(int64_t chunk)> chosen, ColumnFilter columns, Find find,
+            Take take) const {
     constexpr int64_t kRowsAtOnce = 32'768;
     std::vector<Chunk> window;
     for (Chunk&& chunk :
@@ -37,7 +38,8 @@ struct Scan {
 
   // What find() lists of each chosen chunk, whichever rank read it.
   template <class T, class Find>
-  std::vector<T> gather(FunctionRef<bool(int64_t chunk)> chosen, Wanted columns, Find find) const {
+  std::vector<T> gather(FunctionRef<bool(int64_t chunk)> chosen, ColumnFilter columns,
+                        Find find) const {
     std::vector<T> mine;
     each(chosen, std::move(columns), find,
          [&](const std::vector<T>& found) { mine.insert(mine.end(), found.begin(), found.end()); });

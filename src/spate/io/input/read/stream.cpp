@@ -8,7 +8,7 @@
 
 namespace spate::input {
 
-Chunks stream_files(std::vector<File> files, Reading reading, Wanted wanted) {
+Chunks stream_files(std::vector<File> files, Reading reading, ColumnFilter wanted) {
   double total = 0;
   for (const File& file : files) total += static_cast<double>(file.size);
   const bool sized = std::ranges::none_of(files, &File::is_pipe);
@@ -73,7 +73,7 @@ std::optional<Contents> OnceOnly::contents() const {
 }
 
 std::vector<Chunk> OnceOnly::sample() {
-  if (kept_.empty()) {
+  if (passthrough_.empty()) {
     check_unread();
     for (int64_t rows = 0, bytes = 0; rows < kSampleRows && bytes < int64_t{kSampleBytes};) {
       std::optional<Chunk> chunk = next();
@@ -81,10 +81,10 @@ std::vector<Chunk> OnceOnly::sample() {
       if (ended_) break;
       rows += chunk->rows;
       bytes += chunk->bytes;
-      kept_.push_back(*std::move(chunk));
+      passthrough_.push_back(*std::move(chunk));
     }
   }
-  return kept_;
+  return passthrough_;
 }
 
 Chunks OnceOnly::take() {
@@ -94,7 +94,7 @@ Chunks OnceOnly::take() {
 }
 
 Chunks OnceOnly::replay() {
-  for (Chunk&& chunk : each_of(kept_)) co_yield std::move(chunk);
+  for (Chunk&& chunk : each_of(passthrough_)) co_yield std::move(chunk);
   while (std::optional<Chunk> chunk = next()) co_yield *std::move(chunk);
 }
 

@@ -13,7 +13,7 @@
 namespace spate::input {
 
 // Every chunk of the files, in order. Throws at the end if there was none.
-Chunks stream_files(std::vector<File> files, Reading reading, Wanted wanted);
+Chunks stream_files(std::vector<File> files, Reading reading, ColumnFilter wanted);
 
 // Ends a window whenever it has `window_rows`, and leaves out those before `first_window`.
 Chunks in_windows(Chunks chunks, int64_t window_rows, int64_t first_window);
@@ -42,7 +42,7 @@ class OnceOnly {
 
   ChunkCursor rest_;
   RowSketch* sketch_;
-  std::vector<Chunk> kept_;
+  std::vector<Chunk> passthrough_;
   bool ended_ = false;
   bool taken_ = false;
 

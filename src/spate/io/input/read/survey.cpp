@@ -23,7 +23,7 @@ void notice_long_survey(std::span<const File> files, const Notify& notify) {
   int64_t cost = 0;
   for (const File& file : files) {
     const std::string path = fold(file.path);
-    if (file.table || path.ends_with(".parquet")) continue;
+    if (file.frame || path.ends_with(".parquet")) continue;
     bytes += file.size;
     cost += file.size * (has_codec_extension(path) ? kCompressedCost : 1);
   }
@@ -130,7 +130,7 @@ void InputSurvey::mark_files() {
   for (size_t i = 0; i < files_.size(); ++i) {
     const auto& [file, source, survey] = files_[i];
     if (survey.summary.mark) continue;
-    if (!file.table) bytes += file.size;
+    if (!file.frame) bytes += file.size;
     for (const Extent& extent : survey.extents) {
       if (extent.starts_run) runs.push_back({i});
       runs.back().extents.push_back(extent);

@@ -63,18 +63,18 @@ std::vector<Tick> latest_ticks(const Scan& scan, const TimeColumn& column, int64
       ticks.push_back({same.front(), chunk.index, std::ssize(same)});
     return ticks;
   };
-  std::vector<Tick> kept;
+  std::vector<Tick> passthrough;
   size_t room = 2 * wanted;
   scan.each([](int64_t /*chunk*/) { return true; }, any_of_names({column.name}), ticks_of,
             [&](const std::vector<Tick>& ticks) {
-              kept.insert(kept.end(), ticks.begin(), ticks.end());
-              if (kept.size() < room) return;
-              keep_latest(kept, wanted);
-              room = std::max(room, 2 * kept.size());
+              passthrough.insert(passthrough.end(), ticks.begin(), ticks.end());
+              if (passthrough.size() < room) return;
+              keep_latest(passthrough, wanted);
+              room = std::max(room, 2 * passthrough.size());
             });
-  kept = scan.share(std::move(kept));
-  keep_latest(kept, wanted);
-  return kept;
+  passthrough = scan.share(std::move(passthrough));
+  keep_latest(passthrough, wanted);
+  return passthrough;
 }
 
 double median_of(std::span<double> times) {

@@ -12,18 +12,18 @@ namespace spate::input {
 
 WindowReader::WindowReader(Route route, Encoder encoder, Services services)
     : route_(std::move(route)), encoder_(std::move(encoder)), services_(std::move(services)) {
-  // Even for the lightest model, assembling is under a quarter of the work.
+  // Even for the lightest model, collating is under a quarter of the work.
   const int at_once = std::clamp(services_.pool.threads() / 4, 1, 16);
   for (int i = 0; i < at_once; ++i) {
-    assemblers_.emplace_back(encoder_.shape(), route_.purpose == Route::Purpose::kTrain,
-                             services_.allocator);
+    collators_.emplace_back(encoder_.shape(), route_.purpose == Route::Purpose::kTrain,
+                            services_.allocator);
   }
 }
 
 void WindowReader::start(Position from) {
-  assembling_.clear();
+  collating_.clear();
   ahead_.clear();
-  piles_ahead_.clear();
+  slices_ahead_.clear();
   blocks_ahead_ = 0;
   progress_after_ = 0;
   blocks_.clear();
@@ -35,23 +35,24 @@ void WindowReader::start(Position from) {
 
 std::optional<Batch> WindowReader::next() {
   throw_if_stopped(services_.stop);
-  while (!loaded_ || position_.batches >= deal_.batches()) {
+  while (!loaded_ || position_.batches >= batch_plan_.batches()) {
     if (loaded_) position_ = {position_.pass, position_.window + 1};
     if (!load_window()) return std::nullopt;
   }
-  Batch batch = assemble_next();
+  Batch batch = collate_next();
   ++position_.batches;
 
   // Reading keeps a little ahead of dealing, so the next window is ready as this one ends, and the
   // pool's queue stays short.
   const double share =
-      static_cast<double>(position_.batches) / static_cast<double>(deal_.batches());
+      static_cast<double>(position_.batches) / static_cast<double>(batch_plan_.batches());
   const auto blocks_dealt =
       static_cast<int64_t>(std::ceil(share * static_cast<double>(blocks_.size())));
   read_ahead(blocks_dealt + 2 * services_.pool.threads());
 
-  batch.next = position_.batches < deal_.batches() ? position_
-                                                   : Position{position_.pass, position_.window + 1};
+  batch.next = position_.batches < batch_plan_.batches()
+                   ? position_
+                   : Position{position_.pass, position_.window + 1};
   batch.progress = std::lerp(progress_before_, progress_after_, share);
   return batch;
 }
@@ -72,8 +73,9 @@ WindowReader::Parsed WindowReader::parse(const Chunk& chunk) const {
   if (route_.inspect) route_.inspect(*records->header);
   About about{.chunk = chunk.index, .header = records->header};
   if (block.faults.count() > 0) about.first_fault = records->where(block.faults.first());
-  const auto keep = route_.purpose == Route::Purpose::kScore ? keep_columns : keep_texts;
-  if (!route_.keep.empty()) about.kept = keep(*records, route_.keep);
+  const auto keep =
+      route_.purpose == Route::Purpose::kScore ? passthrough_columns : passthrough_texts;
+  if (!route_.keep.empty()) about.passthrough = keep(*records, route_.keep);
   std::ranges::copy_if(route_.keep, std::back_inserter(about.absent),
                        [&](const std::string& name) { return !records->has(name); });
   return {std::move(block), std::move(about)};
@@ -88,10 +90,10 @@ void WindowReader::read_ahead(int64_t chunks) {
     window_ahead_ = chunk->ends_window;
     progress_ahead_ = chunk->progress;
     if (!chunk->parse) {
-      piles_ahead_.push_back({.rows = route_.count(*chunk)});
+      slices_ahead_.push_back({.rows = route_.count(*chunk)});
       continue;
     }
-    piles_ahead_.push_back({.block = blocks_ahead_++});
+    slices_ahead_.push_back({.block = blocks_ahead_++});
     // The text is moved out, to be freed as soon as it is encoded.
     ahead_.push_back(services_.pool.submit([this, waiting = *std::move(chunk)]() mutable {
       return parse(std::exchange(waiting, {}));
@@ -109,19 +111,20 @@ bool WindowReader::load_window() {
     ahead_.pop_front();
     auto [block, about] = task.get();
     services_.bad_rows.add(about.chunk, block.faults, about.first_fault);
-    if (!first_kept_) first_kept_ = about.kept;
-    if (about.kept) check_same_types(first_kept_, about.kept);
+    if (!first_passthrough_) first_passthrough_ = about.passthrough;
+    if (about.passthrough) check_same_types(first_passthrough_, about.passthrough);
     blocks_.push_back(std::move(block));
     about_.push_back(std::move(about));
   }
-  if (position_.window == 0 && !about_.empty()) require_kept_columns();
-  std::vector<Pile> piles = std::exchange(piles_ahead_, {});
-  for (Pile& pile : piles) {
-    if (pile.block) pile.rows = std::ssize(blocks_[*pile.block].rows);
+  if (position_.window == 0 && !about_.empty()) require_passthrough_columns();
+  std::vector<ChunkSlice> slices = std::exchange(slices_ahead_, {});
+  for (ChunkSlice& slice : slices) {
+    if (slice.block) slice.rows = std::ssize(blocks_[*slice.block].rows);
   }
-  deal_ = deal(piles, route_.batch_size, route_.shuffle_seed.transform([&](uint64_t seed) {
-    return hash_of(seed, position_.pass, position_.window);
-  }));
+  batch_plan_ =
+      plan_batches(slices, route_.batch_size, route_.shuffle_seed.transform([&](uint64_t seed) {
+        return hash_of(seed, position_.pass, position_.window);
+      }));
   // After a start in mid-pass, only the window's end is known.
   const bool follows = progress_after_ > 0 || position_.window == 0;
   progress_before_ = follows ? progress_after_ : progress_ahead_;
@@ -129,11 +132,11 @@ bool WindowReader::load_window() {
   blocks_ahead_ = 0;
   window_ahead_ = false;
   loaded_ = true;
-  return !piles.empty();
+  return !slices.empty();
 }
 
 // Where rows name their own columns, a mistyped name would give a column of empty cells.
-void WindowReader::require_kept_columns() const {
+void WindowReader::require_passthrough_columns() const {
   for (const std::string& name : route_.keep) {
     const auto lacks_it = [&](const About& about) {
       return std::ranges::contains(about.absent, name);
@@ -143,30 +146,31 @@ void WindowReader::require_kept_columns() const {
   }
 }
 
-// The other assemblers work on the batches that follow it in this window.
-Batch WindowReader::assemble_next() {
-  if (assemblers_.size() == 1) return assemble(deal_.batch(position_.batches), assemblers_.front());
+// The other collators work on the batches that follow it in this window.
+Batch WindowReader::collate_next() {
+  if (collators_.size() == 1)
+    return collate(batch_plan_.batch(position_.batches), collators_.front());
   // If it throws, those are dropped too.
-  std::deque<Task<Batch>> tasks = std::exchange(assembling_, {});
-  const int64_t end = std::min(deal_.batches(), position_.batches + std::ssize(assemblers_));
+  std::deque<Task<Batch>> tasks = std::exchange(collating_, {});
+  const int64_t end = std::min(batch_plan_.batches(), position_.batches + std::ssize(collators_));
   for (int64_t i = position_.batches + std::ssize(tasks); i < end; ++i) {
     tasks.push_back(services_.pool.submit(
-        [this, i] { return assemble(deal_.batch(i), assemblers_[i % assemblers_.size()]); }));
+        [this, i] { return collate(batch_plan_.batch(i), collators_[i % collators_.size()]); }));
   }
   Batch batch = tasks.front().get();
   tasks.pop_front();
-  assembling_ = std::move(tasks);
+  collating_ = std::move(tasks);
   return batch;
 }
 
 // Bad rows are dealt like any other, since a rank cannot know those of another's chunks.
-Batch WindowReader::assemble(std::span<const RowPlace> rows, Assembler& assembler) const {
+Batch WindowReader::collate(std::span<const RowPlace> rows, Collator& collator) const {
   const Span span(services_.tracer, "assemble batch");
   const auto is_bad = [&](RowPlace place) { return blocks_[place.block].is_bad(place.row); };
   std::vector<RowPlace> good;
   good.reserve(rows.size());
   std::ranges::remove_copy_if(rows, std::back_inserter(good), is_bad);
-  Batch batch = assembler.assemble(blocks_, good);
+  Batch batch = collator.collate(blocks_, good);
   batch.bad_rows = std::ssize(rows) - batch.rows;
   if (route_.latest) {
     for (const auto [block, row] : good)
@@ -175,13 +179,14 @@ Batch WindowReader::assemble(std::span<const RowPlace> rows, Assembler& assemble
   if (route_.purpose != Route::Purpose::kScore && route_.keep.empty()) return batch;
 
   Origin origin;
-  std::vector<KeptRows> kept;
+  std::vector<PassthroughRows> passthrough;
   for (const RowPlace place : rows) {
     origin.skipped.push_back(is_bad(place));
-    if (kept.empty() || place.row == 0) kept.push_back({about_[place.block].kept, place.row});
-    ++kept.back().count;
+    if (passthrough.empty() || place.row == 0)
+      passthrough.push_back({about_[place.block].passthrough, place.row});
+    ++passthrough.back().count;
   }
-  if (!route_.keep.empty()) origin.kept = join_kept(kept);
+  if (!route_.keep.empty()) origin.passthrough = join_passthrough(passthrough);
   batch.origin = std::move(origin);
   return batch;
 }

@@ -32,7 +32,7 @@ struct Route {
   Purpose purpose = Purpose::kEvaluate;
   int64_t batch_size = 1;
   std::optional<uint64_t> shuffle_seed;
-  Walk chunks;
+  ChunkStream chunks;
   // Which of a chunk's rows; by default, all. Tasks call it side by side.
   std::function<std::vector<int32_t>(const Chunk&, Records&)> select;
   // How many rows that would be, for a chunk that another rank reads.
@@ -68,7 +68,7 @@ class WindowReader final : public Reader {
   struct About {
     int64_t chunk = 0;
     std::string first_fault;  // where it is
-    KeptPtr kept;
+    PassthroughPtr passthrough;
     std::vector<std::string> absent;  // of the kept columns
     std::shared_ptr<const Header> header;
   };
@@ -77,33 +77,33 @@ class WindowReader final : public Reader {
   Parsed parse(const Chunk& chunk) const;
   void read_ahead(int64_t chunks);
   bool load_window();  // false if the pass has no more
-  void require_kept_columns() const;
-  Batch assemble_next();
-  Batch assemble(std::span<const RowPlace> rows, Assembler& assembler) const;
+  void require_passthrough_columns() const;
+  Batch collate_next();
+  Batch collate(std::span<const RowPlace> rows, Collator& collator) const;
 
   const Route route_;
   const Encoder encoder_;
   const Services services_;
-  std::vector<Assembler> assemblers_;
-  KeptPtr first_kept_;
+  std::vector<Collator> collators_;
+  PassthroughPtr first_passthrough_;
 
   Position position_;
   bool loaded_ = false;
   std::vector<Block> blocks_;
   std::vector<About> about_;
-  Deal deal_;
+  BatchPlan batch_plan_;
   double progress_before_ = 0;  // of the pass, at this window's start
   double progress_after_ = 0;
 
   std::optional<ChunkCursor> cursor_;  // absent once the pass has no more
   bool window_ahead_ = false;          // all of the next window has been submitted
-  std::vector<Pile> piles_ahead_;
+  std::vector<ChunkSlice> slices_ahead_;
   int32_t blocks_ahead_ = 0;
   double progress_ahead_ = 0;
 
   // Last, since the tasks use the rest.
   std::deque<Task<Parsed>> ahead_;
-  std::deque<Task<Batch>> assembling_;
+  std::deque<Task<Batch>> collating_;
 };
 
 }  // namespace spate::input

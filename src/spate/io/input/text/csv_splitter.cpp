@@ -45,20 +45,20 @@ uint32_t* write_positions(uint64_t bits, size_t first, uint32_t* out) {
 
 }  // namespace
 
-std::optional<PlainTable> PlainTable::split(std::string_view text, char delimiter, int64_t rows,
-                                            int64_t columns) {
+std::optional<CsvSplitter> CsvSplitter::split(std::string_view text, char delimiter, int64_t rows,
+                                              int64_t columns) {
   const std::string_view line_end = text.ends_with("\r\n") ? "\r\n" : "\n";
   const int64_t marks_in_row = columns - 1 + std::ssize(line_end);
   const int64_t all_marks = rows * marks_in_row;
   if (all_marks > std::ssize(text) || !text.ends_with('\n') || text.contains('"')) return {};
 
-  PlainTable table;
-  table.text_ = text.data();
-  table.marks_in_row_ = marks_in_row;
+  CsvSplitter split;
+  split.text_ = text.data();
+  split.marks_in_row_ = marks_in_row;
   // NOLINTNEXTLINE(modernize-avoid-c-arrays)
-  table.starts_ = std::make_unique_for_overwrite<uint32_t[]>(1 + all_marks + 2 * kBlockBytes);
-  table.starts_[0] = 0;
-  uint32_t* out = &table.starts_[1];
+  split.starts_ = std::make_unique_for_overwrite<uint32_t[]>(1 + all_marks + 2 * kBlockBytes);
+  split.starts_[0] = 0;
+  uint32_t* out = &split.starts_[1];
   const uint32_t* const end = out + all_marks;
 
   int64_t line_ends = 0;
@@ -78,13 +78,13 @@ std::optional<PlainTable> PlainTable::split(std::string_view text, char delimite
 
   // If each row has its own line end in place, none is left to stand for a delimiter.
   for (int64_t row = 0; row < rows; ++row) {
-    const size_t last_cell_end = table.starts_[row * marks_in_row + columns] - 1;
+    const size_t last_cell_end = split.starts_[row * marks_in_row + columns] - 1;
     if (!text.substr(last_cell_end).starts_with(line_end)) return {};
   }
-  return table;
+  return split;
 }
 
-void PlainTable::read(int64_t column, std::span<std::string_view> cells) const {
+void CsvSplitter::read(int64_t column, std::span<std::string_view> cells) const {
   const char* const text = text_;
   const int64_t stride = marks_in_row_;
   const uint32_t* const starts = &starts_[column];

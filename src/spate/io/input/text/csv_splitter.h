@@ -12,12 +12,12 @@
 namespace spate::input {
 
 // Refers to the text.
-class PlainTable {
+class CsvSplitter {
  public:
   // Nothing if the text has a quote, or is not that many lines of that many cells, all ended by LF
   // or all by CRLF.
-  static std::optional<PlainTable> split(std::string_view text, char delimiter, int64_t rows,
-                                         int64_t columns);
+  static std::optional<CsvSplitter> split(std::string_view text, char delimiter, int64_t rows,
+                                          int64_t columns);
 
   // `cells` has a place for each row.
   void read(int64_t column, std::span<std::string_view> cells) const;

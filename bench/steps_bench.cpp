@@ -9,7 +9,6 @@
 
 #include "spate/embedding/table.h"
 #include "spate/job/run/run_context.h"
-#include "spate/saved/model_factory.h"
 
 namespace {
 
@@ -41,16 +40,17 @@ double rows_per_second(const Settings& settings) {
   const Plan& plan = *run.plan;
   const Schema& schema = plan.card.schema;
   Runtime& runtime = run.runtime;
-  Table table(table_to_train(schema, plan.options), runtime.allocator(), runtime.pool());
-  Replica replica(runtime.compute(), schema, plan.options, table, alone(), {}, runtime.tracer());
-  Optimizer optimizer(runtime.compute(), replica.network.root(), replica.network.weights(),
-                      plan.optimizer);
+  Table table(plan.recipe.table, runtime.allocator(), runtime.pool());
+  Network network = plan.recipe.network(runtime.compute());
+  RankGroup group;
+  Stepper stepper(network, table, group, runtime.step_options(plan.recipe, {}), runtime.tracer());
+  Optimizer optimizer(runtime.compute(), network.root(), network.weights(), plan.recipe.optimizer);
   ReadBeforehand batches(*run.data.training_rows(schema, plan.order));
 
   double rows = 0;
   const Clock::time_point start = Clock::now();
-  replica.stepper.train(batches, optimizer, 0, Stepper::kEveryStep,
-                        [&](const Step& step) { rows += static_cast<double>(step.all_rows); });
+  stepper.train(batches, optimizer, 0, Stepper::kEveryStep,
+                [&](const Step& step) { rows += static_cast<double>(step.all_rows); });
   return rows / seconds_since(start);
 }
 

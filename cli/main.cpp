@@ -74,6 +74,7 @@ int run(std::span<char*> arguments) {
     const std::optional<Request> request = parse_arguments(arguments);
     if (!request) return 0;
     allow_many_files();
+    own_process();
     // Servers and their workers are each on their own, whatever started them.
     if (const Options options = request->settings.options();
         request->command != kServer && options.mode != "async") {

@@ -44,6 +44,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): the 
   // Python does not promise to destroy what is alive at exit, such as a traceback's frames.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
+  if constexpr (SPATE_BUNDLED) spate::own_process();
   module.attr("version") = SPATE_VERSION;
   module.def("close_s3", spate::close_s3);
   bind_settings(module);

@@ -12,6 +12,7 @@ add_subdirectory(data)
 add_subdirectory(embedding)
 add_subdirectory(nn)
 
+add_subdirectory(objectives)
 add_subdirectory(models)
 add_subdirectory(allreduce)
 

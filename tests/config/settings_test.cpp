@@ -36,7 +36,7 @@ TEST(SettingsTest, CommasPartMostListsButNotPathsOrSeparators) {
 
 TEST(SettingsTest, SizesTakeUnits) {
   const auto size = [](const char* text) {
-    return Settings().set("max_table_memory", {text}).options().max_table_memory;
+    return Settings().set("max_table_memory", {text}).options().table.max_bytes;
   };
   EXPECT_EQ(size("1.5GiB"), 3 * kGiB / 2);
   EXPECT_EQ(size("64m"), 64 * kMiB);

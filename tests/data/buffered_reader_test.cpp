@@ -68,7 +68,7 @@ TEST_P(ReaderContract, InputsAndOffsetsReachTheTargetAndKeysStayOnTheHost) {
 TEST_P(ReaderContract, AbsentEmptyAndOtherPartsPassThrough) {
   NumberedReader source(allocator(), kRows);
   source.on_batch = [&](Batch& batch) {
-    batch = {.progress = 0.5, .origin = 7};
+    batch = {.progress = 0.5, .checksum = 7};
     batch.inputs.numbers = Tensor(allocator(), Place::host(), DType::kFloat32, {0, 3});
   };
   BufferedReader reader = buffer(source);
@@ -78,7 +78,7 @@ TEST_P(ReaderContract, AbsentEmptyAndOtherPartsPassThrough) {
   EXPECT_EQ(batch.inputs.numbers.place(), device().place());
   EXPECT_FALSE(batch.inputs.labels);
   EXPECT_EQ(batch.progress, 0.5);
-  EXPECT_EQ(std::any_cast<int>(batch.origin), 7);
+  EXPECT_EQ(batch.checksum, 7);
 }
 
 TEST_P(ReaderContract, ATensorOnTheTargetIsShared) {

@@ -35,29 +35,40 @@ TEST(SerialExecutor, AFailureReachesTheCallerAndStopsLaterErrands) {
   EXPECT_FALSE(ran);
 }
 
-TEST(AsyncEmbeddings, FetchesTheExpectedRowsEarlyAndPushesWithoutWaiting) {
-  Allocator allocator;
-  TaskPool pool(1);
-  Table table({}, allocator, pool);
-  SerialExecutor pushes(2);
-  AsyncEmbeddings rows(table, pushes, allocator);
+TEST(AsyncEmbeddings, FetchesTheFollowingRowsEarlyAndPushesWithoutWaiting) {
+  Rig rig(open_cpu({}));
+  Allocator& allocator = rig.allocator();
+  Table table({}, allocator, rig.pool());
+  const auto batch_of = [&](const Sightings& seen) {
+    const auto copy = [&](const auto& values) { return Tensor::of(allocator, values); };
+    return BatchKeys{copy(seen.keys), copy(seen.spaces), copy(seen.shows), copy(seen.clicks)};
+  };
   const Sightings seen{{4, 5}};
-  const BatchKeys next = {Tensor::of(allocator, seen.keys), Tensor::of(allocator, seen.spaces)};
   const std::vector<float> before = pull(table, seen);
+
+  std::optional<BatchKeys> following = batch_of(seen);
+  SerialExecutor pushes(2);
+  AsyncEmbeddings rows(table, pushes, [&] { return following; },
+                       {rig.device(), allocator, rig.compute(), rig.kernels()});
+  Scope step;
+  const auto take = [&](const BatchKeys& keys, Use use) {
+    rows.prefetch(keys, use);
+    return rig.download(rows.pull(step));
+  };
 
   std::promise<void> opened;
   pushes.send([&] { opened.get_future().wait(); });
-  rows.expect(next);
-  pull(rows, {{1}});
-  push(rows, seen, 0);
-  EXPECT_EQ(count_with_rows(rows, seen.keys), 0);
+  EXPECT_EQ(take(batch_of(seen), Use::kTraining), before);
+  rows.push(Tensor::of(allocator, std::vector(before.size(), 1.0F)), step);
+  rows.commit(0);
+  EXPECT_EQ(table.rows(), 0);
+  EXPECT_EQ(take(*following, Use::kTraining), before);
+
   opened.set_value();
   pushes.flush();
-
-  std::vector<float> early(before.size());
-  rows.pull(next.keys.host<uint64_t>(), next.spaces.host<uint16_t>(), early);
-  EXPECT_EQ(early, before);
-  EXPECT_NE(pull(rows, seen), before);
+  EXPECT_EQ(take(batch_of(seen), Use::kTraining), pull(table, seen));
+  EXPECT_NE(pull(table, seen), before);
+  EXPECT_THAT(take(batch_of({{6}}), Use::kScoring), testing::Each(0));
 }
 
 TEST(DenseLayout, CutsAnyWeightsEvenlyAndJoinsThemAgain) {
@@ -138,12 +149,10 @@ class DownpourTest : public DeviceTest {
       puller.refresh();
     };
     const DensePuller::Live live(puller, 0);
-    update.pick_up();
     toy.training.start({});
     for (int64_t step = 0; toy.stepper.train(toy.training, update, step, 1, [](const Step&) {});
          ++step) {
       if (fresh) catch_up();
-      update.pick_up();
     }
     catch_up();
     update.pick_up();

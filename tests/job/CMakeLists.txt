@@ -1,1 +1,5 @@
-spate_test(job SOURCES commands_test.cpp LINK Spate::job nlohmann_json::nlohmann_json)
+find_package(absl REQUIRED)
+find_package(dnnl REQUIRED)
+
+spate_test(job SOURCES commands_test.cpp
+  LINK Spate::job Spate::serve absl::log_globals DNNL::dnnl nlohmann_json::nlohmann_json)

@@ -2,17 +2,20 @@
 
 #include "spate/job/commands.h"
 
+#include <absl/log/globals.h>
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
+#include <oneapi/dnnl/dnnl.hpp>
 #include <unistd.h>
 
 #include <filesystem>
 
 #include "spate/base/random.h"
 #include "spate/io/model/model_reader.h"
-#include "spate/job/run/table_home.h"
+#include "spate/job/run/runtime.h"
+#include "spate/saved/loaded_model.h"
 #include "spate/saved/model_card.h"
-#include "spate/saved/model_factory.h"
+#include "spate/serve/predictor.h"
 
 namespace spate {
 namespace {
@@ -99,21 +102,31 @@ TEST_F(CommandsTest, AnObserverCanStopARunAtItsLastStep) {
   EXPECT_EQ(resumed.kept.quality.auc, unbroken.kept.quality.auc);
 }
 
+TEST_F(CommandsTest, OnlyOwnProcessChangesWhatTheHostsLibrariesDo) {
+  const auto settings = [] {
+    return std::pair(dnnl::get_primitive_cache_capacity(), absl::MinLogLevel());
+  };
+  dnnl::set_primitive_cache_capacity(77);
+  absl::SetMinLogLevel(absl::LogSeverityAtLeast::kWarning);
+  const auto hosts = settings();
+
+  train(training.set("mode", {"async"}), quiet);  // which starts a server, and calls it
+  const Predictor predictor(model);
+  EXPECT_EQ(settings(), hosts);
+
+  own_process();
+  EXPECT_EQ(settings(), std::pair(0, absl::LogSeverityAtLeast::kFatal));
+}
+
 TEST_F(CommandsTest, AHundredReloadsLeaveMemoryFlat) {
   train(training, quiet);
   Runtime runtime({.threads = 1, .pools = {.first_mib = 1, .refill_mib = 1}});
   size_t reserved = 0;
   for (int load = 0; load <= 100; ++load) {
     const ModelReader saved(model);
-    const ModelCard card = ModelCard::of(saved, model);
-    {
-      const Options options = card.options.options();
-      const auto table = local_table(table_to_score(options), options, runtime);
-      Replica(runtime.compute(), card.schema, options, table->rows(), alone(), {}, nullptr)
-          .network.weights()
-          .restore(saved.dense(runtime.allocator()));
-      table->load(saved, {});
-    }
+    LoadedModel(ModelCard::of(saved, model).recipe(), saved.dense(runtime.allocator()),
+                runtime.compute(), runtime.pool())
+        .load_rows(saved);
     const MemoryUsage usage = runtime.allocator().usage(Place::host());
     if (load == 0) reserved = usage.reserved;
     ASSERT_EQ(usage.used, 0);

@@ -143,8 +143,10 @@ class KernelCases {
   }
 
   void losses() {
+    using enum kernel::Pointwise;
     for (const int64_t rows : {0, 1, 500}) {
-      for (const kernel::Columns columns : {kernel::Columns{1, 0}, {3, 1}}) {
+      for (const kernel::Columns columns :
+           {kernel::Columns{1, kLogistic}, {3, kLogistic}, {2, kSquared}}) {
         const int64_t n = rows * columns.all;
         const auto weights = maybe(reals(rows, 0, 2));
         const auto labels = reals(n, 0, 2);

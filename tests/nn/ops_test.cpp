@@ -70,7 +70,8 @@ class GradientTest : public DeviceTest {
       }
       const Var mixed = output_layer("mix", {function(variables)}, 0);
       const Var losses =
-          loss(mixed, rig().upload<float>({1, 0, 1}), rig().upload<float>({1, 2, 3}));
+          pointwise_loss(kernel::Pointwise::kLogistic, mixed, rig().upload<float>({1, 0, 1}),
+                         rig().upload<float>({1, 2, 3}));
       for (const float value : rig().download(losses.tensor())) result += value;
       if (gradients == nullptr) return;
       tape.backward(losses, [](const std::string&, const Tensor&) {});
@@ -83,7 +84,9 @@ class GradientTest : public DeviceTest {
 };
 
 TEST_P(GradientTest, LogisticLoss) {
-  check({{kRows, 1}}, [&](auto x) { return loss(x[0], rig().upload<float>({0, 1, 1}), {}); });
+  check({{kRows, 1}}, [&](auto x) {
+    return pointwise_loss(kernel::Pointwise::kLogistic, x[0], rig().upload<float>({0, 1, 1}), {});
+  });
 }
 
 TEST_P(GradientTest, DampingTakesAShareOfTheCommonErrorAndLeavesDifferences) {
@@ -95,9 +98,10 @@ TEST_P(GradientTest, DampingTakesAShareOfTheCommonErrorAndLeavesDifferences) {
     ScopeMonitor(root, {&compute.stream}).run([&](Scope& scope) {
       Tape tape(compute, scope, parameters, Precision::kFp32);
       const Var x = tape.input(rig().upload(logits).reshape({5, 1}));
-      tape.backward(loss(x, rig().upload<float>({1, 0, 0, 1, 1}),
-                         rig().upload<float>({1, 2, 2, 2, 0}), 0, damping),
-                    [](const std::string&, const Tensor&) {});
+      tape.backward(
+          pointwise_loss(kernel::Pointwise::kLogistic, x, rig().upload<float>({1, 0, 0, 1, 1}),
+                         rig().upload<float>({1, 2, 2, 2, 0}), damping),
+          [](const std::string&, const Tensor&) {});
       found = rig().download(tape.gradient(x));
     });
     return found;
@@ -116,10 +120,11 @@ TEST_P(GradientTest, Add) {
   check({{kRows, 2}, {kRows, 2}}, [](auto x) { return x[0] + x[1]; });
 }
 
-TEST_P(GradientTest, LossOfALabelAndAnAmount) {
+TEST_P(GradientTest, SquaredLoss) {
   check({{kRows, 2}}, [&](auto x) {
-    return loss(x[0], rig().upload<float>({0, 1.5, 1, -2, 1, 0}), rig().upload<float>({1, 0.5, 2}),
-                1);
+    return pointwise_loss(kernel::Pointwise::kSquared, x[0],
+                          rig().upload<float>({0, 1.5, 1, -2, 1, 0}),
+                          rig().upload<float>({1, 0.5, 2}));
   });
 }
 

@@ -3,6 +3,9 @@
 import copy
 import gc
 import io
+import json
+import subprocess
+import sys
 
 import numpy as np
 import polars as pl
@@ -212,3 +215,13 @@ def test_the_examples_run_and_their_model_learns(clicks, tomorrow):
     lay_out(clicks, tomorrow)
     scores = run_examples(ROOT / "docs/pytorch.md")["scores"]
     assert roc_auc_score(program.labels(tomorrow), scores) > 0.6
+
+
+def test_the_races_peer_has_the_loss_and_the_gradients_of_spates_model():
+    def script(name, *arguments):
+        return subprocess.check_output([sys.executable, ROOT / "bench/race" / name, *arguments])
+
+    script("make_clicks.py", "clicks.tsv", "--rows", "10000")
+    gaps = json.loads(script("same_model.py", "clicks.tsv"))
+    assert len(gaps) == 9  # the loss, both parts of a row, and the weights and biases of 3 layers
+    assert max(gaps.values()) < 1e-6

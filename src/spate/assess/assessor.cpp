@@ -33,7 +33,7 @@ Outcomes one_row(const Outcomes& all, size_t row) {
 void add_to_group(std::string_view group, const Outcomes& row, std::span<GroupedAuc> grouped) {
   if (group.empty()) return;
   for (size_t i = 0; i < grouped.size(); ++i) {
-    if (row.targets[i].is_amount) continue;
+    if (row.targets[i].is_regression()) continue;
     grouped[i].add(input::key_of(group, 0), row.targets[i].score(row.logits[i]), row.labels[i] > 0,
                    row.weights.empty() ? 1 : row.weights.front());
   }
@@ -60,23 +60,23 @@ void Assessor::add(const Batch& batch, std::span<const float> table_rows,
                    const Outcomes& outcomes) {
   metrics_.add(outcomes);
   coverage_meter_.add(batch, table_rows);
-  const auto* origin = std::any_cast<Origin>(&batch.origin);
-  if (origin == nullptr || !origin->passthrough) return;
+  const Origin& origin = batch.origin;
+  if (!origin.passthrough) return;
 
   int column = 0;  // in the order of keep()
   for (Slicer& slicer : slicers_) {
-    for (size_t row = 0; const std::string_view value : passthrough_values(*origin, column++)) {
+    for (size_t row = 0; const std::string_view value : passthrough_values(origin, column++)) {
       slicer.add(value, one_row(outcomes, row++));
     }
   }
   if (!group_.empty()) {
-    for (size_t row = 0; const std::string_view group : passthrough_values(*origin, column++)) {
+    for (size_t row = 0; const std::string_view group : passthrough_values(origin, column++)) {
       add_to_group(group, one_row(outcomes, row++), grouped_);
     }
   }
-  for (size_t i = 0; column < origin->passthrough->num_columns(); ++i) {
+  for (size_t i = 0; column < origin.passthrough->num_columns(); ++i) {
     coverage_meter_.add_missing(
-        i, std::ranges::count_if(passthrough_values(*origin, column++), input::is_missing));
+        i, std::ranges::count_if(passthrough_values(origin, column++), input::is_missing));
   }
 }
 

@@ -8,7 +8,7 @@
 #include "spate/assess/coverage.h"
 #include "spate/assess/grouped_auc.h"
 #include "spate/assess/slicer.h"
-#include "spate/io/input/origin.h"
+#include "spate/data/batch.h"
 
 namespace spate {
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "spate/train/metrics.h"
+#include "spate/objectives/metrics.h"
 
 namespace spate {
 
@@ -55,11 +55,11 @@ struct SampleFindings {
   // Some rows with scores that lie together.
   struct Band {
     double score = 0;  // both are means
-    double amount = 0;
+    double value = 0;
   };
   struct OfTarget {
     std::map<std::string, Importance, std::less<>> columns;
-    std::vector<Band> bands;  // of an amount, from the lowest scores up
+    std::vector<Band> bands;  // of a regression target, from the lowest scores up
   };
 
   int64_t rows = 0;

@@ -77,7 +77,7 @@ void NormMeter::add(const Batch& batch) {
   if (batch.rows == 0) return;
   for (const auto& [at, label] : std::views::enumerate(batch.inputs.labels.host<const float>())) {
     const size_t target = at % targets_.size();
-    values_[target].push_back(true_value(targets_[target], label));
+    values_[target].push_back(targets_[target].value(label));
   }
   for (int64_t row = 0; row < batch.rows; ++row)
     weights_.push_back(batch.inputs.weights ? batch.inputs.weights.host<const float>()[row] : 1);
@@ -89,11 +89,12 @@ Norm NormMeter::finish() const {
   if (norm.rows == 0) return norm;
   norm.mean_weight = robust_moments(weights_).mean;
   for (auto&& [target, values, found] : std::views::zip(targets_, values_, norm.targets)) {
-    // A batch holds an amount as a float, in deviations from the mean, so 0 comes back rounded.
-    const double zero = target.is_amount ? 1e-6 * std::abs(target.mean) : 0;
+    // A batch holds a regression label as a float, in deviations from the mean, so 0 comes back
+    // rounded.
+    const double zero = target.is_regression() ? 1e-6 * std::abs(target.mean) : 0;
     found.nonzero = std::ranges::count_if(values, [&](double v) { return std::abs(v) > zero; });
     found.mean = static_cast<double>(found.nonzero) / static_cast<double>(norm.rows);
-    if (!target.is_amount) continue;
+    if (!target.is_regression()) continue;
     const Moments moments = robust_moments(values);
     found.mean = moments.mean;
     found.deviation = moments.deviation;
@@ -127,10 +128,10 @@ bool Departures::other_rate(size_t label) const {
   return differ(then, now) || differ(1 - then, 1 - now);
 }
 
-bool Departures::other_scale(size_t amount) const {
-  const Norm::OfTarget& then = usual.targets[amount];
-  const Norm::OfTarget& now = night.targets[amount];
-  // At least this share of the usual amounts is not 0. It tells how many a night of zeros lacks.
+bool Departures::other_scale(size_t target) const {
+  const Norm::OfTarget& then = usual.targets[target];
+  const Norm::OfTarget& now = night.targets[target];
+  // At least this share of the usual values is not 0. It tells how many a night of zeros lacks.
   const double filled = std::max(1 / (1 + std::pow(then.deviation / then.mean, 2)), 1e-3);
   const double tolerance = scale_tolerance(std::min(
       static_cast<double>(usual.rows),

@@ -62,7 +62,7 @@ struct Departures {
   bool one_class(size_t label) const;
   bool mirrored_rate(size_t label) const;  // the positives' share is the negatives' usual one
   bool other_rate(size_t label) const;
-  bool other_scale(size_t amount) const;
+  bool other_scale(size_t target) const;
   bool other_weights() const;
   std::vector<std::string> emptied_columns() const;
 };

@@ -4,8 +4,6 @@
 #include <cmath>
 #include <ranges>
 
-#include "spate/kernels/portable/loss.h"
-
 namespace spate {
 
 Permutations::Permutations(const Schema& schema, const RowSample& sample, int64_t rows)
@@ -35,11 +33,9 @@ void PermutedScores::add(const Outcomes& outcomes) {
     for (size_t target = 0; target < width; ++target) {
       const float output = outcomes.logits[row * width + target];
       const float label = outcomes.labels[row * width + target];
-      const bool is_amount = targets_[target].is_amount;
       const double weight =
-          outcomes.weights[row] * (!is_amount && label == 0 ? negative_weight_ : 1);
-      const double loss = weight * (is_amount ? std::pow(double{output} - label, 2)
-                                              : kernel::log_loss<double>(output, label));
+          outcomes.weights[row] * targets_[target].stands_for(label, negative_weight_);
+      const double loss = weight * targets_[target].objective->row_loss(output, label);
       if (taken_ < rows_) {
         plain_[target].push_back({output, label, weight, loss});
         continue;
@@ -65,9 +61,8 @@ std::vector<SampleFindings::Band> PermutedScores::bands_of(size_t target) const 
       outputs += rows[i].weight * rows[i].output;
       labels += rows[i].weight * rows[i].label;
     }
-    const Target& amount = targets_[target];
-    if (weight > 0)
-      bands.push_back({amount.score(outputs / weight), amount.score(labels / weight)});
+    const Target& own = targets_[target];
+    if (weight > 0) bands.push_back({own.score(outputs / weight), own.score(labels / weight)});
   }
   return bands;
 }
@@ -77,7 +72,7 @@ SampleFindings PermutedScores::finish() const {
                              .targets = std::vector<SampleFindings::OfTarget>(targets_.size())};
   for (size_t target = 0; target < targets_.size(); ++target) {
     SampleFindings::OfTarget& found = findings.targets[target];
-    if (targets_[target].is_amount) found.bands = bands_of(target);
+    if (targets_[target].is_regression()) found.bands = bands_of(target);
     double loss = 0;
     for (const Plain& row : plain_[target]) loss += row.loss;
     if (!(loss > 0)) continue;

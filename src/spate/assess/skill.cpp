@@ -9,8 +9,8 @@
 namespace spate {
 namespace {
 
-// The skill that goes with a correlation of 1 between scores and amounts is 1, and with a small one
-// about this much of it.
+// The skill that goes with a correlation of 1 between scores and regression labels is 1, and with a
+// small one about this much of it.
 constexpr double kSkillForCorrelation = 0.8;
 
 std::vector<double> column_of(const Scored& scored, double Scored::Row::* column) {
@@ -29,7 +29,7 @@ struct WeightSums {
 double somers_d(const Auc& auc) { return 2 * auc.value().value_or(0.5) - 1; }
 
 double promised_by(const Scored& scored) {
-  if (scored.is_amount) {
+  if (scored.regression) {
     const double spread = robust_moments(column_of(scored, &Scored::Row::score)).deviation /
                           robust_moments(column_of(scored, &Scored::Row::label)).deviation;
     return kSkillForCorrelation * std::fmin(spread, 1);
@@ -42,9 +42,9 @@ double promised_by(const Scored& scored) {
   return somers_d(expected);
 }
 
-double loss_of(bool is_amount, double score, double label) {
+double loss_of(bool regression, double score, double label) {
   constexpr double kLeast = 1e-7;
-  if (is_amount) return (score - label) * (score - label);
+  if (regression) return (score - label) * (score - label);
   return -std::log(std::max(label > 0 ? score : 1 - score, kLeast));
 }
 
@@ -90,7 +90,7 @@ Importance rise_in_loss(const Scored& before, const Scored& after) {
   double squares = 0;
   for (const auto& [was, is] : std::views::zip(before.rows, after.rows)) {
     const auto loss = [&](double score) {
-      return was.weight * loss_of(before.is_amount, score, was.label);
+      return was.weight * loss_of(before.regression, score, was.label);
     };
     const double rise = loss(is.score) - loss(was.score);
     constant += loss(labels / weights);

@@ -10,11 +10,6 @@
 
 namespace spate {
 
-// A label as a batch holds it, in the target's own unit.
-inline double true_value(const Target& target, float label) {
-  return target.is_amount ? target.mean + target.deviation * label : label;
-}
-
 // One target of some rows, in its own unit.
 struct Scored {
   struct Row {
@@ -23,13 +18,13 @@ struct Scored {
     double weight = 1;
   };
 
-  bool is_amount = false;
+  bool regression = false;
   std::vector<Row> rows;
 };
 
 // Somers' D, or 2 AUC - 1: 1 if the scores rank the labels perfectly, 0 if they are unrelated, and
 // below 0 if they rank them backwards. It does not depend on the share of positives, which drifts.
-// An amount counts as positive above its median.
+// A regression label counts as positive above its median.
 struct Skill {
   double value = 0;
   double error = INFINITY;  // were they unrelated

@@ -87,35 +87,42 @@ void read(const Option& option, const std::string& text, Number& target) {
   target = *number;
 }
 
+template <class Number>
+void read(const Option& option, const std::string& text, std::optional<Number>& target) {
+  read(option, text, target.emplace());
+}
+
 }  // namespace
 
 void Option::parse(const std::vector<std::string>& items) const {
   std::visit(
-      [&]<class T>(T* field) {
+      [&]<class T>(T* own) {
         if constexpr (List<T>) {
-          field->resize(items.size());
-          for (size_t i = 0; i < items.size(); ++i) read(*this, items[i], (*field)[i]);
+          own->resize(items.size());
+          for (size_t i = 0; i < items.size(); ++i) read(*this, items[i], (*own)[i]);
         } else {
           if (items.size() != 1) throw InputError("--{} takes one value, not a list.", name);
-          read(*this, items.front(), *field);
+          read(*this, items.front(), *own);
         }
       },
-      target);
+      field);
 }
 
 std::vector<std::string> Option::text() const {
   std::vector<std::string> items;
   std::visit(
-      [&]<class T>(const T* field) {
+      [&]<class T>(const T* own) {
         if constexpr (List<T>) {
-          for (const auto& item : *field) items.push_back(fmt::to_string(item));
+          for (const auto& item : *own) items.push_back(fmt::to_string(item));
         } else if constexpr (std::is_same_v<T, std::string>) {
-          if (!field->empty()) items.push_back(*field);
-        } else if (range.holds(static_cast<double>(*field))) {
-          items.push_back(fmt::to_string(*field));
+          if (!own->empty()) items.push_back(*own);
+        } else if constexpr (requires { own->has_value(); }) {
+          if (*own) items.push_back(fmt::to_string(**own));
+        } else if (range.holds(static_cast<double>(*own))) {
+          items.push_back(fmt::to_string(*own));
         }
       },
-      target);
+      field);
   return items;
 }
 

@@ -20,152 +20,195 @@ constexpr Option::Range kMebibytes = {0, 1 << 30};
 OptionList basics(Options& o) {
   return {
       {"data", &o.data, "DATA", "Files, folders, globs, s3:// addresses, or - for standard input",
-       kIncidental, {}, {}, kWords, kReading},
-      {"out", &o.out, "MODEL", "The folder to write the model to",
-       kIncidental, {}, {}, {}, kTrain},
-      {"out", &o.out, "FILE", "A .csv, .tsv or .parquet file for the scores, in place of standard output",
-       kIncidental, {}, {}, {}, kPredict},
-      {"out", &o.out, "FILE", "The .csv, .tsv or .parquet file to write, in place of standard output",
-       kIncidental, {}, {}, {}, kSynth},
+       {.split = kWords, .commands = kReading}},
+      {"out", &o.out, "MODEL", "The folder to write the model to", {.commands = kTrain}},
+      {"out", &o.out, "FILE",
+       "A .csv, .tsv or .parquet file for the scores, in place of standard output",
+       {.commands = kPredict}},
+      {"out", &o.out, "FILE",
+       "The .csv, .tsv or .parquet file to write, in place of standard output",
+       {.commands = kSynth}},
       {"out", &o.out, "DIR", "The folder for the logs and the model, in place of spate-demo",
-       kIncidental, {}, {}, {}, kDemo},
+       {.commands = kDemo}},
       {"keep", &o.keep, "COL,...", "Columns of the input to copy beside the scores",
-       kIncidental, {}, {}, {}, kPredict},
-      {"onnx", &o.onnx, "FILE", "The ONNX file to write",
-       kIncidental, {}, {}, {}, kExport},
+       {.commands = kPredict}},
+      {"onnx", &o.onnx, "FILE", "The ONNX file to write", {.commands = kExport}},
       {"external-from", &o.external_from, "SIZE",
        "Put weights of this size or more in a second file, as ONNX needs from 2GB; 0 for always",
-       kIncidental, {}, {}, {}, kExport},
-      {"rows", &o.rows, "N", "How many rows to make",
-       kIncidental, {1}, {}, {}, kSynth | kDemo},
+       {.commands = kExport}},
+      {"rows", &o.rows, "N", "How many rows to make", {.range = {1}, .commands = kSynth | kDemo}},
   };
 }
 
 OptionList evaluation(Options& o) {
   return {
-      {"group", &o.group, "COL", "Also give the mean AUC within the values of this column, such as each user's"},
+      {"group", &o.group, "COL",
+       "Also give the mean AUC within the values of this column, such as each user's"},
       {"by", &o.by, "COL,...", "Also give the figures for each of these columns' commonest values"},
       {"baseline", &o.baseline, "MODEL", "Compare with this model, on the same rows"},
-      {"report", &o.report, "FILE", "Write the figures, with plots and each column's importance, as a page of HTML"},
+      {"report", &o.report, "FILE",
+       "Write the figures, with plots and each column's importance, as a page of HTML"},
   };
 }
 
 OptionList files(InputOptions& o) {
   return {
-      {"format", &o.format, "NAME", "The layout of the files, if their names and first lines do not tell",
-       kRun, {}, input_formats()},
-      {"no-header", &o.no_header, "", "The first line is a row; the columns are then c1, c2, ...", kRun},
-      {"delimiter", &o.delimiter, "TEXT", "What parts the values of a row, if the first lines leave it open; \\t is a tab", kRun},
-      {"encoding", &o.encoding, "NAME", "The encoding of text that is not UTF-8, such as windows-1252", kRun},
-      {"decimal", &o.decimal, "MARK", "The decimal mark, where a number such as 1,234 leaves it open",
-       kRun, {}, {"point", "comma"}},
+      {"format", &o.format, "NAME",
+       "The layout of the files, if their names and first lines do not tell",
+       {.role = kRun, .choices = input_formats()}},
+      {"no-header", &o.no_header, "", "The first line is a row; the columns are then c1, c2, ...",
+       {.role = kRun}},
+      {"delimiter", &o.delimiter, "TEXT",
+       "What parts the values of a row, if the first lines leave it open; \\t is a tab",
+       {.role = kRun}},
+      {"encoding", &o.encoding, "NAME",
+       "The encoding of text that is not UTF-8, such as windows-1252", {.role = kRun}},
+      {"decimal", &o.decimal, "MARK",
+       "The decimal mark, where a number such as 1,234 leaves it open",
+       {.role = kRun, .choices = {"point", "comma"}}},
       {"date-order", &o.date_order, "ORDER", "How to read a date such as 01/02/2024",
-       kRun, {}, {"dmy", "mdy", "ymd"}},
-      {"slots", &o.slots, "NAME,...", "The names of a multislot file's slots", kRecipe},
-      {"max-bad-rows", &o.max_bad_rows, "N", "Skip and count up to this many rows that cannot be read"},
+       {.role = kRun, .choices = {"dmy", "mdy", "ymd"}}},
+      {"slots", &o.slots, "NAME,...", "The names of a multislot file's slots", {.role = kRecipe}},
+      {"max-bad-rows", &o.max_bad_rows, "N",
+       "Skip and count up to this many rows that cannot be read"},
   };
 }
 
 OptionList labels(InputOptions& o) {
   return {
-      {"label", &o.label, "COL,...", "The columns to predict that say yes or no", kRun},
-      {"regress", &o.regress, "COL,...", "The columns to predict that hold an amount, such as watch time", kRun},
+      {"label", &o.label, "COL,...", "The columns to predict that say yes or no", {.role = kRun}},
+      {"regress", &o.regress, "COL,...",
+       "Regression targets: the columns to predict that hold a number, such as watch time",
+       {.role = kRun}},
       {"positive", &o.positive, "V,...",
-       "The label's values that mean yes; not needed for 0/1, -1/+1, true/false, yes/no, t/f or y/n", kRun},
+       "The label's values that mean yes; not needed for 0/1, -1/+1, true/false, yes/no, t/f or "
+       "y/n", {.role = kRun}},
       {"negative", &o.negative, "V,...",
-       "The label's values that mean no, if the sample did not show them all", kRun},
-      {"weight", &o.weight, "COL", "A column that weights each row in the loss and the metrics", kRun},
+       "The label's values that mean no, if the sample did not show them all", {.role = kRun}},
+      {"weight", &o.weight, "COL", "A column that weights each row in the loss and the metrics",
+       {.role = kRun}},
   };
 }
 
 OptionList columns(InputOptions& o) {
   return {
-      {"numeric", &o.numeric, "COL,...", "Read these columns as numbers", kFixed},
-      {"categorical", &o.categorical, "COL,...", "Read these columns as IDs", kFixed},
-      {"ignore", &o.ignore, "COL,...", "Leave these columns out", kFixed},
-      {"numbers", &o.numbers, "HOW", "Whether numbers give IDs (bucket, exact value) as well as their value",
-       kFixed, {}, {"embed", "plain"}},
+      {"numeric", &o.numeric, "COL,...", "Read these columns as numbers", {.role = kFixed}},
+      {"categorical", &o.categorical, "COL,...", "Read these columns as IDs", {.role = kFixed}},
+      {"ignore", &o.ignore, "COL,...", "Leave these columns out", {.role = kFixed}},
+      {"numbers", &o.numbers, "HOW",
+       "Whether numbers give IDs (bucket, exact value) as well as their value",
+       {.role = kFixed, .choices = {"embed", "plain"}}},
       {"list", &o.list, "COL:SEP",
        "Split a column into IDs at SEP, or with COL:SEP:SEP2 into IDs and weights; may be repeated",
-       kRun, {}, {}, kNever, kReading},
-      {"share", &o.share, "COL,COL,...", "These columns hold the same kind of ID, such as an item and a history of items; may be repeated",
-       kFixed, {}, {}, kNever},
-      {"pooling", &o.pooling, "HOW", "How a list's vectors are combined, in place of the mean, or the sum if weighted",
-       kFixed, {}, {"sum", "mean"}},
+       {.role = kRun, .split = kNever, .commands = kReading}},
+      {"share", &o.share, "COL,COL,...",
+       "These columns hold the same kind of ID, such as an item and a history of items; may be "
+       "repeated", {.role = kFixed, .split = kNever}},
+      {"pooling", &o.pooling, "HOW",
+       "How a list's embeddings are combined, in place of the mean, or the sum if weighted",
+       {.role = kFixed, .choices = {"sum", "mean"}}},
   };
 }
 
 OptionList model(Options& o) {
   return {
-      {"model", &o.model, "NAME", "The architecture, in place of deepfm, or mmoe for several targets", kFixed, {}, model_names()},
-      {"dim", &o.dim, "N", "The length of each ID's vector", kFixed, {1, 4096}},
-      {"hidden", &o.hidden, "N,N,...", "The widths of the hidden layers", kFixed, {1, 1 << 16}},
-      {"layer-norm", &o.layer_norm, "", "Normalise the output of each hidden layer", kFixed},
-      {"wide", &o.wide, "", "Give each ID a weight of its own too, as lr, fm and deepfm do", kFixed},
-      {"cross-layers", &o.cross_layers, "N", "How many cross layers dcn has", kFixed, {1, 64}},
-      {"cross-rank", &o.cross_rank, "N", "Their rank; 0 for full", kFixed, {0, 1 << 16}},
-      {"experts", &o.experts, "N", "How many experts mmoe has", kFixed, {1, 256}},
+      {"model", &o.model, "NAME",
+       "The architecture, in place of deepfm, or mmoe for a multi-task model",
+       {.role = kFixed, .choices = model_names()}},
+      {"dim", &o.dim, "N", "The length of each ID's embedding",
+       {.role = kFixed, .range = {1, 4096}}},
+      {"hidden", &o.hidden, "N,N,...", "The widths of the hidden layers",
+       {.role = kFixed, .range = {1, 1 << 16}}},
+      {"layer-norm", &o.layer_norm, "", "Normalise the output of each hidden layer",
+       {.role = kFixed}},
+      {"wide", &o.wide, "", "Give each ID a weight of its own too, as lr, fm and deepfm do",
+       {.role = kFixed}},
+      {"cross-layers", &o.cross_layers, "N", "How many cross layers dcn has",
+       {.role = kFixed, .range = {1, 64}}},
+      {"cross-rank", &o.cross_rank, "N", "Their rank; 0 for full",
+       {.role = kFixed, .range = {0, 1 << 16}}},
+      {"experts", &o.experts, "N", "How many experts mmoe has",
+       {.role = kFixed, .range = {1, 256}}},
       {"members", &o.members, "N",
-       "Train this many copies of the model, and average them. Without it: 4 for a small input if validation decides the passes and the table has no cap, or else 1",
-       kFixed, {1, 64}},
+       "Train an ensemble of this many copies of the model. Without it: 4 for a small input if "
+       "validation decides the passes and the table has no cap, or else 1",
+       {.role = kFixed, .range = {1, 64}}},
   };
 }
 
 OptionList training(Options& o) {
   return {
       {"epochs", &o.epochs, "N",
-       "Make exactly N passes. Without it: until validation stops improving, keeping the best model",
-       kRun, {1}},
-      {"valid", &o.valid, "DATA|none", "Rows to validate on. Without it, a share of the input is held out",
-       kIncidental, {}, {}, kWords},
-      {"time", &o.input.time, "COL|none", "Measure on the latest rows by this column. Without it: by a column of dates or timestamps, if there is one",
-       kRun, {}, {}, {}, kTrain | kInspect},
+       "Make exactly N passes. Without it: until validation stops improving, keeping the best "
+       "model", {.role = kRun, .range = {1}}},
+      {"valid", &o.valid, "DATA|none",
+       "Rows to validate on. Without it, a share of the input is held out", {.split = kWords}},
+      {"time", &o.input.time, "COL|none",
+       "Measure on the latest rows by this column. Without it: by a column of dates or "
+       "timestamps, if there is one", {.role = kRun, .commands = kTrain | kInspect}},
       {"shuffle", &o.shuffle, "HOW", "Whether to shuffle the rows or keep the input's order",
-       kRecipe, {}, {"rows", "none"}},
-      {"batch-size", &o.batch_size, "N", "Rows a step. Without it: 1024, or fewer for a small input",
-       kRecipe, {1, 1 << 20}},
+       {.role = kRecipe, .choices = {"rows", "none"}}},
+      {"batch-size", &o.batch_size, "N",
+       "Rows a step. Without it: 1024, or fewer for a small input",
+       {.role = kRecipe, .range = {1, 1 << 20}}},
       {"optimizer", &o.optimizer, "NAME", "How dense weights are updated",
-       kFixed, {}, {"adam", "momentum", "nesterov"}},
-      {"lr", &o.lr, "RATE", "The learning rate of dense weights. Without it: 0.001 for adam, or 0.01 with no hidden layers; 0.05 for the others",
-       kRecipe, kPositive},
-      {"sparse-lr", &o.sparse_lr, "RATE", "The learning rate of the table's row-wise AdaGrad. Without it: 0.6 over the number of fields, 1 over it for one pass, or 2 over it for lr",
-       kRecipe, kPositive},
-      {"weight-decay", &o.weight_decay, "RATE", 
-       "This times a dense weight is added to its gradient. Without it: 0 for one pass or with --init-from, or else by the size of the input", kRun},
-      {"sparse-decay", &o.sparse_decay, "RATE", "The same for the table. A row pays for every step when it is next trained on. Without it: likewise", kRun},
+       {.role = kFixed, .choices = {"adam", "momentum", "nesterov"}}},
+      {"lr", &o.lr, "RATE",
+       "The learning rate of dense weights. Without it: 0.001 for adam, or 0.01 with no hidden "
+       "layers; 0.05 for the others", {.role = kRecipe, .range = kPositive}},
+      {"sparse-lr", &o.sparse_lr, "RATE",
+       "The learning rate of the table's row-wise AdaGrad. Without it: 0.6 / fields, 1 / fields "
+       "for one pass, or 2 / fields for lr, with fields clamped to 8..100",
+       {.role = kRecipe, .range = kPositive}},
+      {"weight-decay", &o.weight_decay, "RATE",
+       "This times a dense weight is added to its gradient. Without it: 0 for one pass or with "
+       "--init-from, or else by the size of the input", {.role = kRun}},
+      {"sparse-decay", &o.sparse_decay, "RATE",
+       "The same for the table. A row pays for every step when it is next trained on. Without "
+       "it: likewise", {.role = kRun}},
       {"id-dropout", &o.id_dropout, "K",
-       "An ID seen n times sits out a step with the chance K / (K + n). Without it: 0 for one pass, or else 1", kRun},
-      {"dropout", &o.dropout, "SHARE", "Zero this share of each hidden layer's output in training", kRecipe, {0, 0.99}},
+       "An ID seen n times sits out a step with the chance K / (K + n). Without it: 0 for one "
+       "pass, or else 1", {.role = kRun}},
+      {"dropout", &o.dropout, "SHARE", "Zero this share of each hidden layer's output in training",
+       {.role = kRecipe, .range = {0, 0.99}}},
       {"negative-rate", &o.negative_rate, "R",
        "The share of negative rows that was kept upstream; scores are corrected for it",
-       kRecipe, {0, 1, true}},
+       {.role = kRecipe, .range = {0, 1, true}}},
       {"seed", &o.seed, "N", "Decides everything that is random",
-       kRecipe, {}, {}, {}, kTrain | kSynth | kDemo},
+       {.role = kRecipe, .commands = kTrain | kSynth | kDemo}},
   };
 }
 
 OptionList table(Options& o) {
   return {
-      {"min-count", &o.min_count, "N", "The sighting at which an ID gets its row", kRecipe, {1}},
-      {"max-table-memory", &o.max_table_memory, "SIZE",
-       "Keep the table within a size such as 2GiB, by evicting its least useful rows; 0 for no limit", kRecipe},
-      {"evict-below", &o.eviction.min_score, "SCORE",
-       "Evict rows whose decayed shows, plus weighted clicks, fall below this; 0 for never", kRecipe},
-      {"evict-after", &o.eviction.max_unseen_steps, "STEPS",
-       "Evict rows that have gone unseen for this long; 0 for never", kRecipe},
-      {"evict-every", &o.eviction.sweep_every, "STEPS", "How often those two rules are applied", kRecipe, {1}},
-      {"half-life", &o.eviction.half_life, "STEPS", "How long it takes a row's counts to halve", kRecipe, {1}},
-      {"click-weight", &o.eviction.click_weight, "W", "How many shows a click is worth in a row's score", kRecipe},
+      {"min-count", &o.min_count, "N", "The sighting at which an ID gets its row",
+       {.role = kRecipe, .range = {1}}},
+      {"max-table-memory", &o.table.max_bytes, "SIZE",
+       "Keep the table within a size such as 2GiB, by evicting its least useful rows; 0 for no "
+       "limit", {.role = kRecipe}},
+      {"evict-below", &o.table.eviction.min_score, "SCORE",
+       "Evict rows whose score, shows + click-weight * clicks, decays below this; 0 for never",
+       {.role = kRecipe}},
+      {"evict-after", &o.table.eviction.max_unseen_steps, "STEPS",
+       "Evict rows that have gone unseen for this long; 0 for never", {.role = kRecipe}},
+      {"evict-every", &o.table.eviction.sweep_every, "STEPS", "How often those two rules are applied",
+       {.role = kRecipe, .range = {1}}},
+      {"half-life", &o.table.eviction.half_life, "STEPS", "How long it takes a row's counts to halve",
+       {.role = kRecipe, .range = {1}}},
+      {"click-weight", &o.table.eviction.click_weight, "W",
+       "How many shows a click is worth in a row's score", {.role = kRecipe}},
   };
 }
 
 OptionList continuing(Options& o) {
   return {
       {"checkpoint-every", &o.checkpoint_every, "STEPS",
-       "Save a checkpoint this often, as well as when interrupted", kIncidental, {1}},
+       "Save a checkpoint this often, as well as when interrupted", {.range = {1}}},
       {"resume", &o.resume, "", "Go on from the checkpoint in --out, if it has one"},
-      {"init-from", &o.init_from, "MODEL", "Continue this model on new rows, with its schema and options"},
-      {"force", &o.force, "", "Publish the model even if the input looks broken or the result worse"},
+      {"init-from", &o.init_from, "MODEL",
+       "Continue this model on new rows, with its schema and options"},
+      {"force", &o.force, "",
+       "Publish the model even if the input looks broken or the result worse"},
   };
 }
 
@@ -178,42 +221,50 @@ OptionList rolling_back(Options& o) {
 OptionList cluster(Options& o) {
   return {
       {"compress", &o.compress, "HOW", "Whether to send only the largest values of dense gradients",
-       kRecipe, {}, {"none", "dgc"}},
-      {"dgc-sparsity", &o.dgc.sparsity, "SHARE", "The share of values that is held back each step, in the end",
-       kRecipe, {0, 1}},
-      {"dgc-begin", &o.dgc.begin_step, "STEP", "The step at which compression starts", kRecipe},
-      {"dgc-rampup", &o.dgc.rampup_steps, "STEPS", "How long sparsity then takes to rise", kRecipe, {0, 1e15}},
+       {.role = kRecipe, .choices = {"none", "dgc"}}},
+      {"dgc-sparsity", &o.dgc.sparsity, "SHARE",
+       "The share of values that is held back each step, in the end",
+       {.role = kRecipe, .range = {0, 1}}},
+      {"dgc-begin", &o.dgc.begin_step, "STEP", "The step at which compression starts",
+       {.role = kRecipe}},
+      {"dgc-rampup", &o.dgc.rampup_steps, "STEPS", "How long sparsity then takes to rise",
+       {.role = kRecipe, .range = {0, 1e15}}},
       {"dgc-clip", &o.dgc.clip, "NORM",
-       "Clip each compressed gradient to this norm over the root of the ranks; 0 for never", kRecipe},
+       "Clip each compressed gradient to a norm of NORM / sqrt(ranks); 0 for never",
+       {.role = kRecipe}},
       {"wire", &o.wire, "TYPE", "How the table's rows and their gradients travel",
-       kRecipe, {}, {"fp32", "bf16"}},
-      {"peer-timeout", &o.peer_timeout, "SECONDS", "End the job if a rank or a server gives no sign of life for this long",
-       kIncidental, {1, 1e6}, {}, {}, kTrain | kScoring},
+       {.role = kRecipe, .choices = {"fp32", "bf16"}}},
+      {"peer-timeout", &o.peer_timeout, "SECONDS",
+       "End the job if a rank or a server gives no sign of life for this long",
+       {.range = {1, 1e6}, .commands = kTrain | kScoring}},
   };
 }
 
 OptionList with_servers(Options& o) {
   return {
-      {"mode", &o.mode, "HOW", "Whether processes keep in step, or each goes at its own pace against servers",
-       kRun, {}, {"sync", "async"}},
+      {"mode", &o.mode, "HOW",
+       "Whether processes keep in step, or each goes at its own pace against servers",
+       {.role = kRun, .choices = {"sync", "async"}}},
       {"servers", &o.servers, "HOST:PORT,...",
-       "The job's servers, in the same order for all. Without it, --mode async runs one in this process"},
+       "The job's servers, in the same order for all. Without it, --mode async runs one in this "
+       "process"},
       {"replace", &o.replace, "", "Drop whatever job the servers hold, once its workers have gone"},
       {"message-limit", &o.message_limit, "KIB", "The most rows or weights in one message",
-       kIncidental, {1, 4096}},
+       {.range = {1, 4096}}},
       {"train-threads", &o.train_threads, "N",
-       "Steps that a worker has under way at once. Without it: two for each device, within --threads",
-       kIncidental, {1, 256}},
-      {"pull-every", &o.pull_every, "STEPS", "Pull dense weights when a worker's slowest thread has made this many",
-       kIncidental, {1}},
-      {"max-stale", &o.max_stale, "STEPS", "A thread waits for a pull once it has made this many without one",
-       kIncidental, {1}},
-      {"max-pushes", &o.max_pushes, "STEPS", "A thread waits once the gradients of this many are on their way",
-       kIncidental, {1, 1024}},
+       "Steps that a worker has under way at once. Without it: two for each device, within "
+       "--threads", {.range = {1, 256}}},
+      {"pull-every", &o.pull_every, "STEPS",
+       "Pull dense weights when a worker's slowest thread has made this many", {.range = {1}}},
+      {"max-stale", &o.max_stale, "STEPS",
+       "A thread waits for a pull once it has made this many without one", {.range = {1}}},
+      {"max-pushes", &o.max_pushes, "STEPS",
+       "A thread waits once the gradients of this many are on their way", {.range = {1, 1024}}},
       {"lease-seconds", &o.lease_seconds, "SECONDS",
-       "A worker's rows may go to another once it has made no step for this long", kIncidental, {0.1, 1e6}},
+       "A worker's rows may go to another once it has made no step for this long",
+       {.range = {0.1, 1e6}}},
       {"slow-start", &o.slow_start, "STEPS",
-       "A thread trains beside n others once the model has made this many steps times n squared; 0 for at once"},
+       "A thread trains beside n others once the model has made STEPS * n^2 steps; 0 for at once"},
   };
 }
 
@@ -222,50 +273,62 @@ OptionList server(Options& o) {
       {"listen", &o.listen, "HOST:PORT", "Where to listen; port 0 takes any that is free"},
       {"dir", &o.dir, "DIR", "The server's own folder, which it saves to and recovers from"},
       {"max-memory", &o.max_memory, "SIZE",
-       "Refuse to grow past a size such as 64GiB; 0 for three quarters of the machine's or container's memory"},
+       "Refuse to grow past a size such as 64GiB; 0 for three quarters of the machine's or "
+       "container's memory"},
       {"checkpoint-seconds", &o.checkpoint_seconds, "SECONDS",
        "The time between checkpoints. Without it: so that saving takes about a tenth of the time",
-       kIncidental, {0, 1e6, true}},
+       {.range = {0, 1e6, true}}},
   };
 }
 
 OptionList security(SecurityOptions& o) {
   return {
-      {"tls-cert", &o.certificate, "FILE", "The server's certificate, in PEM", kIncidental, {}, {}, {}, kServer},
-      {"tls-key", &o.key, "FILE", "Its private key", kIncidental, {}, {}, {}, kServer},
-      {"tls-ca", &o.authority, "FILE", "Use TLS, and trust the servers that this certificate vouches for",
-       kIncidental, {}, {}, {}, kTrain | kInspect},
-      {"token-file", &o.token_file, "FILE", "A secret that servers and their workers share, in place of SPATE_TOKEN"},
+      {"tls-cert", &o.certificate, "FILE", "The server's certificate, in PEM",
+       {.commands = kServer}},
+      {"tls-key", &o.key, "FILE", "Its private key", {.commands = kServer}},
+      {"tls-ca", &o.authority, "FILE",
+       "Use TLS, and trust the servers that this certificate vouches for",
+       {.commands = kTrain | kInspect}},
+      {"token-file", &o.token_file, "FILE",
+       "A secret that servers and their workers share, in place of SPATE_TOKEN"},
       {"insecure", &o.insecure, "", "Allow addresses other than loopback without TLS and a token"},
   };
 }
 
 OptionList machine(Options& o) {
   return {
-      {"device", &o.device, "NAME", "Where to compute: cpu, cuda, cuda:N or sim. With --mode async, several, as in cuda:0,cuda:1"},
-      {"precision", &o.precision, "TYPE", "Of matrix products in training; auto takes bf16 where it is faster",
-       kRun, {}, {"auto", "fp32", "tf32", "bf16"}, {}, kTrain | kDemo},
-      {"threads", &o.threads, "N", "Threads for parsing, lookups and maths together. Without it: every core",
-       kIncidental, {1, 4096}, {}, {}, kComputing | kInspect | kServer | kExport},
+      {"device", &o.device, "NAME",
+       "Where to compute: cpu, cuda, cuda:N or sim. With --mode async, several, as in "
+       "cuda:0,cuda:1"},
+      {"precision", &o.precision, "TYPE",
+       "Of matrix products in training; auto takes bf16 where it is faster",
+       {.role = kRun, .choices = {"auto", "fp32", "tf32", "bf16"}, .commands = kTrain | kDemo}},
+      {"threads", &o.threads, "N",
+       "Threads for parsing, lookups and maths together. Without it: every core",
+       {.range = {1, 4096}, .commands = kComputing | kInspect | kServer | kExport}},
       {"trace", &o.trace, "FILE", "Write a timeline that Perfetto opens"},
   };
 }
 
 OptionList memory(Options& o) {
   return {
-      {"allocator", &o.allocator, "NAME", "Whether tensors come from pools or straight from the system",
-       kIncidental, {}, {"pool", "system"}},
-      {"pool-first", &o.pools.first_mib, "MIB", "The first chunk of the device's pool", kIncidental, kMebibytes},
-      {"pool-refill", &o.pools.refill_mib, "MIB", "Each later chunk", kIncidental, kMebibytes},
-      {"pool-fraction", &o.pools.fraction, "SHARE", "Take this share of the free memory as each chunk instead",
-       kIncidental, {0, 1, true}},
-      {"pool-limit", &o.pools.limit_mib, "MIB", "The most that the device's pool may reserve; 0 for no limit",
-       kIncidental, kMebibytes},
+      {"allocator", &o.allocator, "NAME",
+       "Whether tensors come from pools or straight from the system",
+       {.choices = {"pool", "system"}}},
+      {"pool-first", &o.pools.first_mib, "MIB", "The first chunk of the device's pool",
+       {.range = kMebibytes}},
+      {"pool-refill", &o.pools.refill_mib, "MIB", "Each later chunk", {.range = kMebibytes}},
+      {"pool-fraction", &o.pools.fraction, "SHARE",
+       "Take this share of the free memory as each chunk instead", {.range = {0, 1, true}}},
+      {"pool-limit", &o.pools.limit_mib, "MIB",
+       "The most that the device's pool may reserve; 0 for no limit", {.range = kMebibytes}},
       {"pool-fill", &o.pools.fill, "", "Fill new memory with 0xEF, for debugging"},
       {"scope-limit", &o.scopes.limit_mib, "MIB",
-       "Wait for the device once unfinished steps hold this much; 0 for never", kIncidental, kMebibytes},
-      {"prefetch", &o.buffer.depth, "N", "Batches to keep ready", kIncidental, {1, 1024}},
-      {"pin-only", &o.buffer.pin_only, "", "Prefetch as far as pinned memory, and copy within the step"},
+       "Wait for the device once unfinished steps hold this much; 0 for never",
+       {.range = kMebibytes}},
+      {"prefetch", &o.buffer.depth, "N", "Batches to keep ready", {.range = {1, 1024}}},
+      {"pin-only", &o.buffer.pin_only, "",
+       "Prefetch as far as pinned memory, and copy within the step"},
   };
 }
 // clang-format on

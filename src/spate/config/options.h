@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -21,7 +22,8 @@
 
 namespace spate {
 
-// A number that is outside its option's range, such as an `epochs` of 0, is left to Spate.
+// What a user asked for. A value that is absent, empty or outside its option's range is left to
+// Spate; what a run then decides is its Recipe.
 struct Options {
   std::vector<std::string> data;
   std::string out;
@@ -43,25 +45,24 @@ struct Options {
   int cross_layers = 2;
   int cross_rank = 0;
   int experts = 4;
-  int members = 0;
+  std::optional<int> members;
 
   std::string optimizer = "adam";
-  float lr = 0;
-  float sparse_lr = 0;
-  float weight_decay = -1;
-  float sparse_decay = -1;
-  float id_dropout = -1;
+  std::optional<float> lr;
+  std::optional<float> sparse_lr;
+  std::optional<float> weight_decay;
+  std::optional<float> sparse_decay;
+  std::optional<float> id_dropout;
   float dropout = 0;
-  int64_t batch_size = 0;
-  int64_t epochs = 0;
+  std::optional<int64_t> batch_size;
+  std::optional<int64_t> epochs;
   std::vector<std::string> valid;
   std::string shuffle = "rows";
   double negative_rate = 1;
   int64_t seed = 0;
 
   int64_t min_count = 1;
-  size_t max_table_memory = 0;
-  EvictionOptions eviction;
+  TableOptions table;  // those of its fields that have a flag
 
   int64_t checkpoint_every = 0;
   bool resume = false;
@@ -78,7 +79,7 @@ struct Options {
   SecurityOptions security;
   int64_t message_limit = 1024;  // KiB
   bool replace = false;
-  int train_threads = 0;
+  std::optional<int> train_threads;
   int64_t pull_every = 1;
   int64_t max_stale = 4;
   int max_pushes = 2;
@@ -92,7 +93,7 @@ struct Options {
 
   std::string device = "cpu";
   std::string precision = "auto";
-  int threads = 0;
+  std::optional<int> threads;
   std::string trace;
 
   std::string allocator = "pool";
@@ -120,7 +121,8 @@ enum Command : unsigned {
 
 std::string_view format_as(Command command);
 
-struct Option {
+// What there is to say of an option beyond its name and its help.
+struct OptionRules {
   // Each role has the consequences of those before it.
   enum class Role {
     kIncidental,  // does not decide what is learnt
@@ -132,10 +134,6 @@ struct Option {
   // How the items of a list are told apart on a command line. Repeating a flag always adds to it.
   enum class Split { kCommas, kWords, kNever };
 
-  // A size_t is a number of bytes, which may be written with a unit.
-  using Target = std::variant<bool*, int*, int64_t*, size_t*, float*, double*, std::string*,
-                              std::vector<int>*, std::vector<std::string>*>;
-
   struct Range {
     double least = 0;
     double most = std::numeric_limits<double>::infinity();
@@ -146,29 +144,45 @@ struct Option {
     }
   };
 
-  std::string_view name;
-  Target target;
-  std::string_view value;  // what help calls it
-  std::string_view help;
   Role role = Role::kIncidental;
   Range range;
   std::vector<std::string> choices;
   Split split = Split::kCommas;
   unsigned commands = 0;  // by default, those of its group
+};
+
+struct Option : OptionRules {
+  // A size_t is a number of bytes, which may be written with a unit.
+  using Field = std::variant<bool*, int*, int64_t*, size_t*, float*, double*, std::string*,
+                             std::optional<int>*, std::optional<int64_t>*, std::optional<float>*,
+                             std::vector<int>*, std::vector<std::string>*>;
+
+  Option(std::string_view flag, Field where, std::string_view placeholder,
+         std::string_view sentence, OptionRules rules = {})
+      : OptionRules(std::move(rules)),
+        name(flag),
+        field(where),
+        value(placeholder),
+        help(sentence) {}
+
+  std::string_view name;
+  Field field;
+  std::string_view value;  // what help calls it
+  std::string_view help;
   std::string_view group;
   bool per_rank = false;  // the ranks of a job may differ in it
 
-  bool is_flag() const { return std::holds_alternative<bool*>(target); }
+  bool is_flag() const { return std::holds_alternative<bool*>(field); }
   bool is_list() const {
-    return std::holds_alternative<std::vector<int>*>(target) ||
-           std::holds_alternative<std::vector<std::string>*>(target);
+    return std::holds_alternative<std::vector<int>*>(field) ||
+           std::holds_alternative<std::vector<std::string>*>(field);
   }
 
-  // Sets the target. Throws an InputError that names the option and says what it takes.
+  // Sets the field. Throws an InputError that names the option and says what it takes.
   void parse(const std::vector<std::string>& items) const;
-  // The target as text that parse() reads back. Nothing if it is left to Spate.
+  // The field as text that parse() reads back. Nothing if it is left to Spate.
   std::vector<std::string> text() const;
-  // The help, with the choices, and the target as the default.
+  // The help, with the choices, and the field as the default.
   std::string describe() const;
 };
 

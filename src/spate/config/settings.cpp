@@ -1,6 +1,7 @@
 #include "spate/config/settings.h"
 
 #include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <array>
@@ -146,6 +147,38 @@ Options Settings::options(Options base) const {
   }
   base.input.frames = frames_;
   return base;
+}
+
+using Json = nlohmann::json;
+
+void to_json(Json& json, const Settings& settings) {
+  json = Json::object();
+  Options options = settings.options();
+  for (const Option& option : settings.declared(options)) {
+    if (!settings.has(option.name)) continue;
+    Json& value = json[option.name];
+    std::visit(
+        [&]<class T>(const T* field) {
+          // By way of its text, so that 0.05 does not become 0.05000000074505806.
+          if constexpr (std::is_same_v<T, float> || requires { field->has_value(); }) {
+            value = Json::parse(option.text().front());
+          } else {
+            value = *field;
+          }
+        },
+        option.field);
+  }
+}
+
+void from_json(const Json& json, Settings& settings) {
+  settings = Settings();
+  for (const auto& [name, value] : json.items()) {
+    Settings::Items items;
+    for (const Json& item : value) {  // a single value iterates as a list of one
+      items.push_back(item.is_string() ? item.get<std::string>() : item.dump());
+    }
+    settings.set(name, std::move(items));
+  }
 }
 
 }  // namespace spate

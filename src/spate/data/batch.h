@@ -2,11 +2,15 @@
 
 #pragma once
 
-#include <any>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "spate/tensor/tensor.h"
+
+namespace arrow {
+class RecordBatch;
+}
 
 namespace spate {
 
@@ -47,6 +51,16 @@ struct BatchInputs {
   }
 };
 
+// Ties the scores of a batch back to the rows of the input. It is filled in for rows to score, and
+// for labelled rows with columns to pass through.
+struct Origin {
+  // One for each input row, in order. The batch has a row for each that is false, so maybe none.
+  std::vector<bool> skipped;
+  // A row for each input row; null if there are no such columns. Text is as in the file, and in
+  // rows to score Parquet's types are kept. Every batch of a reader has the same Arrow schema.
+  std::shared_ptr<arrow::RecordBatch> passthrough;
+};
+
 // It may have no rows: that is how a rank that has run out keeps in step with the others.
 struct Batch {
   int64_t rows = 0;
@@ -56,9 +70,10 @@ struct Batch {
   // In a pass over rows that were held out by time, which are among the latest. Otherwise empty.
   std::vector<bool> latest;
 
-  Position next;        // where to start in order to read what follows this batch
-  double progress = 0;  // the share of the pass read so far; 0 if its length is unknown
-  std::any origin;      // what the reader wants back with the scores, such as columns to keep
+  Position next;          // where to start in order to read what follows this batch
+  double progress = 0;    // the share of the pass read so far; 0 if its length is unknown
+  uint64_t checksum = 0;  // of a pipe, as far as the end of this batch; otherwise 0
+  Origin origin;
 };
 
 }  // namespace spate

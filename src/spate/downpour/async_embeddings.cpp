@@ -1,44 +1,44 @@
 #include "spate/downpour/async_embeddings.h"
 
-#include <algorithm>
 #include <utility>
 
 namespace spate {
 
-void AsyncEmbeddings::pull(std::span<const uint64_t> keys, std::span<const uint16_t> spaces,
-                           std::span<float> rows) {
-  fetches_.flush();
-  if (const SparseRows early = std::exchange(fetched_, {});
-      early.keys && early.keys.host<uint64_t>().data() == keys.data()) {
-    std::ranges::copy(early.values.host<float>(), rows.begin());
-  } else {
-    remote_.pull(keys, spaces, rows);
-  }
-
-  const std::optional<BatchKeys> next = std::exchange(expected_, std::nullopt);
-  if (!next) return;
-  fetched_ = {next->keys,
-              {allocator_, Place::host(), DType::kFloat32, {next->keys.size(), width()}}};
-  fetches_.send([&remote = remote_, wanted = *next, values = fetched_.values] {
-    remote.pull(wanted.keys.host<uint64_t>(), wanted.spaces.host<uint16_t>(), values.host<float>());
-  });
+void AsyncEmbeddings::prefetch(const BatchKeys& keys, Use use) {
+  keys_ = keys;
+  use_ = use;
+  following_ = use == Use::kTraining ? look_ahead_() : std::nullopt;
 }
 
-void AsyncEmbeddings::look_up(std::span<const uint64_t> keys, std::span<float> rows) {
+Tensor AsyncEmbeddings::pull(Scope& step) {
+  const Span span(tracer_, "pull");
+  const bool has_them = early_.keys && early_.keys.bytes().data() == keys_.keys.bytes().data();
+  const Tensor rows = has_them ? early_.values : fetch(keys_);
   fetches_.flush();
-  remote_.look_up(keys, rows);
+  early_ = following_ ? SparseRows{following_->keys, fetch(*following_)} : SparseRows();
+  return compute_.upload(rows, step);
 }
 
-Changed AsyncEmbeddings::push(const KeyCounts& seen, std::span<const float> gradients,
-                              int64_t step) {
-  const auto copy = [&](const auto& values) { return Tensor::of(allocator_, values); };
-  const BatchKeys batch = {copy(seen.keys), copy(seen.spaces), copy(seen.shows), copy(seen.clicks)};
-  pushes_.send([&remote = remote_, batch, values = copy(gradients), step] {
-    remote.push({batch.keys.host<uint64_t>(), batch.spaces.host<uint16_t>(),
-                 batch.shows.host<float>(), batch.clicks.host<float>()},
-                values.host<float>(), step);
+// The rows are there once `fetches_` has been flushed.
+Tensor AsyncEmbeddings::fetch(const BatchKeys& keys) {
+  Tensor rows(compute_.allocator, compute_.device.staging_place(), DType::kFloat32,
+              {keys.keys.size(), width()});
+  fetches_.send([&remote = remote_, use = use_, keys, rows] {
+    if (use == Use::kScoring) return remote.look_up(keys.keys.host<uint64_t>(), rows.host<float>());
+    remote.pull(keys.keys.host<uint64_t>(), keys.spaces.host<uint16_t>(), rows.host<float>());
   });
-  return Changed::kOtherRowsToo;
+  return rows;
+}
+
+void AsyncEmbeddings::push(const Tensor& gradients, Scope& step) {
+  gradients_ = compute_.download(gradients, step);
+}
+
+void AsyncEmbeddings::commit(int64_t step) {
+  const Span span(tracer_, "push");
+  pushes_.send([&remote = remote_, keys = keys_, gradients = std::exchange(gradients_, {}), step] {
+    remote.push(counts_of(keys), gradients.host<float>(), step);
+  });
 }
 
 }  // namespace spate

@@ -3,40 +3,54 @@
 
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
-#include "spate/data/batch.h"
+#include "spate/base/trace.h"
 #include "spate/downpour/serial_executor.h"
-#include "spate/embedding/embeddings.h"
+#include "spate/nn/compute.h"
+#include "spate/train/device_embeddings.h"
 
 namespace spate {
 
 // For one thread. `remote` must allow a pull beside a push. All that it is given must outlive it,
 // and `remote` must outlive `pushes`.
-class AsyncEmbeddings final : public Embeddings {
+class AsyncEmbeddings final : public DeviceEmbeddings {
  public:
-  AsyncEmbeddings(Embeddings& remote, SerialExecutor& pushes, Allocator& allocator)
-      : remote_(remote), pushes_(pushes), allocator_(allocator) {}
+  // In training, the keys of the batch after the one in hand, if there is one.
+  using LookAhead = std::function<std::optional<BatchKeys>()>;
 
-  // Says which keys the pull after the next will ask for.
-  void expect(std::optional<BatchKeys> keys) { expected_ = std::move(keys); }
+  AsyncEmbeddings(Embeddings& remote, SerialExecutor& pushes, LookAhead look_ahead,
+                  const Compute& compute, Tracer* tracer = nullptr)
+      : remote_(remote),
+        pushes_(pushes),
+        look_ahead_(std::move(look_ahead)),
+        compute_(compute),
+        tracer_(tracer) {}
 
   int64_t width() const override { return remote_.width(); }
   bool has_other_writers() const override { return true; }
 
-  void pull(std::span<const uint64_t> keys, std::span<const uint16_t> spaces,
-            std::span<float> rows) override;
-  void look_up(std::span<const uint64_t> keys, std::span<float> rows) override;
-  Changed push(const KeyCounts& seen, std::span<const float> gradients, int64_t step) override;
+  void prefetch(const BatchKeys& keys, Use use) override;
+  Tensor pull(Scope& step) override;
+  void push(const Tensor& gradients, Scope& step) override;
+  void commit(int64_t step) override;
 
  private:
+  Tensor fetch(const BatchKeys& keys);
+
   Embeddings& remote_;
   SerialExecutor& pushes_;
-  Allocator& allocator_;
+  LookAhead look_ahead_;
+  Compute compute_;
+  Tracer* tracer_;
 
-  std::optional<BatchKeys> expected_;
-  SparseRows fetched_;
+  Use use_ = Use::kTraining;
+  BatchKeys keys_;
+  Tensor gradients_;
+  std::optional<BatchKeys> following_;
+  SparseRows early_;  // of the keys that followed the last pull's
   SerialExecutor fetches_{1};
 };
 

@@ -21,6 +21,7 @@ void AsyncUpdate::pick_up() {
 }
 
 void AsyncUpdate::begin_step(Scope& step) {
+  pick_up();
   gradients_ = {
       compute_.allocator, compute_.device.staging_place(), DType::kFloat32, {layout_.cut().size()}};
   layout_.clear_gaps(gradients_.host<float>());

@@ -36,7 +36,7 @@ class AsyncUpdate final : public DenseUpdate {
   AsyncUpdate(const Compute& compute, Parameters& weights, const DenseLayout& layout,
               DensePuller& puller, ThreadId id, DenseSink& sink, SerialExecutor& pushes);
 
-  // Between steps: makes the latest snapshot the model's weights.
+  // Makes the latest snapshot the model's weights, as each step does when it begins.
   void pick_up();
   // Of the pushes since the last call. `pushes` must have been flushed.
   Staleness take_staleness() { return std::exchange(staleness_, {}); }

@@ -12,7 +12,7 @@
 
 namespace spate {
 
-// Thread-safe. Once an task has thrown, the rest are dropped and every call throws the same.
+// Thread-safe. Once a task has thrown, the rest are dropped and every call throws the same.
 // Destroying it waits for the task in hand, and drops the others.
 class SerialExecutor {
  public:
@@ -24,7 +24,7 @@ class SerialExecutor {
   void flush();
 
  private:
-  void wait_until_fewer(std::unique_lock<std::mutex>& lock, int errands);
+  void wait_until_fewer(std::unique_lock<std::mutex>& lock, int tasks);
   void run(const std::stop_token& stop);
 
   const int most_in_flight_;

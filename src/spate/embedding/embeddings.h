@@ -1,4 +1,4 @@
-// The seam between the training loop and wherever the rows of the IDs are kept.
+// The seam between the host and wherever the rows of the IDs are kept.
 
 #pragma once
 

@@ -61,4 +61,24 @@ struct TableOptions {
   int64_t width() const { return dim + (wide ? 1 : 0); }
 };
 
+// Visits each single value that a server has to be told, under the name that it travels and is
+// stored by.
+void for_each_option(auto& table, const auto& visit) {
+  visit("dim", table.dim);
+  visit("wide", table.wide);
+  visit("seed", table.seed);
+  visit("init_scale", table.init_scale);
+  visit("sparse_rate", table.rate);
+  visit("initial_accumulator", table.initial_accumulator);
+  visit("sparse_decay", table.decay);
+  visit("id_dropout", table.id_dropout);
+  visit("max_candidate_bytes", table.max_candidate_bytes);
+  visit("half_life", table.eviction.half_life);
+  visit("click_weight", table.eviction.click_weight);
+  visit("sweep_every", table.eviction.sweep_every);
+  visit("min_score", table.eviction.min_score);
+  visit("max_unseen_steps", table.eviction.max_unseen_steps);
+  visit("max_table_bytes", table.max_bytes);
+}
+
 }  // namespace spate

@@ -1,15 +1,18 @@
+find_package(absl REQUIRED)
+find_package(dnnl REQUIRED)
 find_package(xxHash REQUIRED)
 
 spate_library(job
   SOURCES
     async/lease_loop.cpp async/model_copier.cpp async/train_thread.cpp async/worker.cpp
     commands/demo.cpp commands/eval.cpp commands/export.cpp commands/inspect.cpp
-    commands/parameter_server.cpp commands/predict.cpp commands/rollback.cpp commands/train.cpp
+    commands/own_process.cpp commands/parameter_server.cpp commands/predict.cpp
+    commands/rollback.cpp commands/train.cpp
     reporting/importance_sample.cpp reporting/json.cpp reporting/run_report.cpp
     reporting/summary.cpp reporting/text.cpp
     run/connect.cpp run/gate.cpp run/keeping.cpp run/out_path.cpp run/plan.cpp run/publisher.cpp
-    run/resume.cpp run/run_context.cpp run/runtime.cpp run/scoring.cpp run/table_home.cpp
+    run/resume.cpp run/run_context.cpp run/runtime.cpp run/scoring.cpp run/table_store.cpp
     sync/dense_sync.cpp sync/pipe_resume.cpp sync/sync_run.cpp
-  PUBLIC Spate::rpc Spate::saved
+  PUBLIC Spate::report Spate::rpc Spate::saved
   PRIVATE Spate::nccl Spate::onnx Spate::output Spate::cpu_kernels Spate::cuda_kernels
-          Spate::sim_kernels nlohmann_json::nlohmann_json xxHash::xxhash)
+          Spate::sim_kernels absl::log_globals DNNL::dnnl nlohmann_json::nlohmann_json xxHash::xxhash)

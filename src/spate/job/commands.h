@@ -48,4 +48,8 @@ Result inspect(const Settings& settings, Observer& observer);
 SynthResult synth(const Settings& settings, Observer& observer);
 DemoResult demo(const Settings& settings, Observer& observer);
 
+// Turns off oneDNN's cache and Abseil's logging, for the whole process. It is for a program in
+// which nothing else uses them. No other call of the library changes them.
+void own_process();
+
 }  // namespace spate

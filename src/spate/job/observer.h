@@ -12,13 +12,6 @@
 
 namespace spate {
 
-// What a training run's figures are measured on.
-enum class Validation {
-  kHeldOut,      // a share of the input that is not trained on
-  kFiles,        // those of --valid
-  kProgressive,  // the first pass's rows, each scored before it was trained on
-};
-
 // What a training run is about to do.
 struct Outlook {
   const Schema& schema;

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "spate/data/target.h"
 #include "spate/nn/layers.h"
+#include "spate/objectives/objective.h"
 
 namespace spate {
 
@@ -20,7 +20,7 @@ struct HistoryFields {
 struct Architecture {
   int64_t fields = 0;                        // of IDs
   int64_t numbers = 0;                       // normalised numeric inputs
-  std::vector<Target> targets = {Target()};  // labels, and then amounts
+  std::vector<Target> targets = {Target()};  // regression targets come last
   std::vector<HistoryFields> histories;
 
   int dim = 16;  // of an ID's vector

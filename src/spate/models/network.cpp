@@ -61,7 +61,8 @@ Var Network::member(int64_t index, Var rows, Var numbers, const Batch& batch) co
 
 Batch Network::empty_batch() const {
   return {.inputs = {.numbers = compute_.empty({0, architecture_.numbers}),
-                     .histories = std::vector<Items>(architecture_.histories.size())}};
+                     .histories = std::vector<Items>(architecture_.histories.size()),
+                     .labels = compute_.empty({0})}};
 }
 
 }  // namespace spate

@@ -14,6 +14,7 @@ class DenseUpdate {
  public:
   virtual ~DenseUpdate() = default;
 
+  // Before the forward pass, which sees any weights that it brings.
   virtual void begin_step(Scope& step) = 0;
   // Called during the backward pass, so that an exchange of gradients can overlap the rest of it.
   virtual void ready(const std::string& parameter, const Tensor& gradient) = 0;

@@ -280,7 +280,8 @@ Var linear(std::vector<Var> inputs, Var weight, Var bias, Activation activation)
   return out;
 }
 
-Var loss(Var outputs, const Tensor& labels, const Tensor& weights, int64_t amounts, float damping) {
+Var pointwise_loss(kernel::Pointwise loss, Var outputs, const Tensor& labels, const Tensor& weights,
+                   float damping) {
   const Shape shape = outputs.tensor().shape();
   ensure(labels.size() == shape.size() && (!weights || weights.size() == shape.rows()),
          "loss cannot take outputs {} with labels {} and weights {}", shape, labels.shape(),
@@ -289,7 +290,7 @@ Var loss(Var outputs, const Tensor& labels, const Tensor& weights, int64_t amoun
   const kernel::Floats given = outputs.values();
   const kernel::Floats wanted = tape.use<float>(labels);
   const kernel::Floats scales = tape.use<float>(weights);
-  const kernel::Columns columns = {shape.columns(), amounts};
+  const kernel::Columns columns = {shape.columns(), loss};
   const Var out =
       tape.record({"loss", {outputs}}, shape, [=, &tape](Var, std::span<float> gradient) {
         const std::optional<Gradient> to = tape.gradient_of(outputs);

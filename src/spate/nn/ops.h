@@ -39,12 +39,11 @@ enum class Activation { kNone, kRelu };
 // The weight is [all their columns, outputs] and the bias [outputs].
 Var linear(std::vector<Var> inputs, Var weight, Var bias, Activation activation);
 
-// The loss of each output, times its row's weight. The weights may be absent. The last `amounts`
-// columns have a squared loss, and the others a logistic one.
+// The loss of each output, times its row's weight. The weights may be absent.
 //
 // `damping` is the share of the rows' common error, that of scoring all too high or too low, which
 // is left out of the gradient. It is for a loss that is then summed as it is.
-Var loss(Var outputs, const Tensor& labels, const Tensor& weights, int64_t amounts = 0,
-         float damping = 0);
+Var pointwise_loss(kernel::Pointwise loss, Var outputs, const Tensor& labels, const Tensor& weights,
+                   float damping = 0);
 
 }  // namespace spate

@@ -14,6 +14,8 @@
 
 namespace spate {
 
+class TableStore;
+
 // Thread-safe: calls take turns. The observer must outlive it.
 class EmbeddingStore {
  public:
@@ -44,10 +46,6 @@ class EmbeddingStore {
   void restore(const NamedTensors& saved);
 
  private:
-  class Home;
-  class Local;
-  class Served;
-
   std::span<const uint16_t> in_use(std::span<const uint16_t> spaces);
 
   const Options options_;
@@ -56,7 +54,8 @@ class EmbeddingStore {
   const std::shared_ptr<Runtime> runtime_;
 
   std::mutex mutex_;
-  std::unique_ptr<Home> home_;
+  std::unique_ptr<TableStore> store_;
+  int64_t steps_ = 0;
   std::vector<uint16_t> zeros_;
 };
 

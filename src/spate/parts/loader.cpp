@@ -14,7 +14,7 @@ Loader::Loader(const Settings& settings, const std::optional<Schema>& stored, bo
   TrainingOrder order = {.seed = static_cast<uint64_t>(options_.seed),
                          .shuffle = options_.shuffle != "none",
                          .weight_unit = schema_.mean_weight};
-  if (options_.batch_size > 0) order.batch_size = options_.batch_size;
+  order.batch_size = options_.batch_size.value_or(order.batch_size);
   rows_ = labelled ? data_.training_rows(schema_, order)
                    : data_.rows_to_score(schema_, order.batch_size);
   buffered_ = runtime_->buffer(*rows_);

@@ -106,7 +106,7 @@ Html findings_cards(const std::optional<SampleFindings>& findings, size_t target
   Html all;
   if (!found.bands.empty()) {
     Series means = {.name = "Model", .dots = true};
-    for (const auto& [score, amount] : found.bands) means.points.push_back({score, amount});
+    for (const auto& [score, value] : found.bands) means.points.push_back({score, value});
     all += card("Calibration", fmt::format("In {}. Below the diagonal, scores are too high.", rows),
                 as_html(Chart{{"Mean score"}, {"Mean amount"}, "Calibrated", {means}}));
   }

@@ -2,11 +2,11 @@ find_package(Protobuf CONFIG REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
 
 # Abseil's types change their layout under the sanitizers and without NDEBUG, so all that includes it
-# is compiled as its library was. The logic that the sanitizers do see is in downpour/.
+# must see it as its library did. ThreadSanitizer cannot see how gRPC hands data between threads.
 add_library(spate_grpc INTERFACE)
 target_link_libraries(spate_grpc INTERFACE gRPC::grpc++ protobuf::libprotobuf)
 target_compile_definitions(spate_grpc INTERFACE NDEBUG)
-target_compile_options(spate_grpc INTERFACE -fno-sanitize=all)
+target_compile_options(spate_grpc INTERFACE -U__SANITIZE_ADDRESS__ -fno-sanitize=thread)
 target_include_directories(spate_grpc
   SYSTEM INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}/generated>)
 
@@ -20,7 +20,7 @@ add_custom_target(generated_code DEPENDS ${generated})
 add_library(spate_messages STATIC ${generated})
 add_dependencies(spate_messages generated_code)
 target_link_libraries(spate_messages PUBLIC spate_grpc)
-target_compile_options(spate_messages PRIVATE -w -O1)
+target_compile_options(spate_messages PRIVATE -w -O1 -fno-sanitize=all)
 # Its unit then does not name the build's folder, so ccache serves it to the wheel's build too.
 set_target_properties(spate_messages PROPERTIES UNITY_BUILD_RELOCATABLE ON)
 

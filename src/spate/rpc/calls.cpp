@@ -1,6 +1,5 @@
 #include "spate/rpc/calls.h"
 
-#include <absl/log/globals.h>
 #include <unistd.h>
 
 #include <array>
@@ -52,8 +51,6 @@ void sleep_until(Clock::time_point time, const std::stop_token& stop) {
 }
 
 }  // namespace
-
-void silence_grpc() { absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal); }
 
 grpc::ChannelArguments channel_arguments() {
   grpc::ChannelArguments arguments;

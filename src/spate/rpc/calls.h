@@ -21,8 +21,6 @@ template <class Request, class Reply>
 using Method = std::unique_ptr<grpc::ClientAsyncResponseReader<Reply>> (Stub::*)(
     grpc::ClientContext*, const Request&, grpc::CompletionQueue*);
 
-// gRPC would write to standard error, and what it has to say comes back in statuses too.
-void silence_grpc();
 grpc::ChannelArguments channel_arguments();
 
 inline v1::Stamp last_stamp(Sender& sender, int server) {

@@ -1,9 +1,13 @@
 #include "spate/rpc/convert.h"
 
+#include <google/protobuf/text_format.h>
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <map>
 
 #include "spate/base/text.h"
 
@@ -77,6 +81,43 @@ PassResult pass_of(const v1::PassResult& message) {
           message.keep()};
 }
 
+using google::protobuf::TextFormat;
+
+void write_table_options(const TableOptions& table, v1::ShardSpec& spec) {
+  for_each_option(table, [&](const char* name, auto value) {
+    const std::string text = nlohmann::json(value).dump();
+    if (const auto* field = v1::ShardSpec::descriptor()->FindFieldByName(name)) {
+      ensure(TextFormat::ParseFieldValueFromString(text, field, &spec), "{} cannot be {}", name,
+             text);
+    } else {
+      (*spec.mutable_table_options())[name] = text;
+    }
+  });
+}
+
+TableOptions table_options_of(const v1::ShardSpec& spec) {
+  TableOptions table = {.min_count = {spec.min_count().begin(), spec.min_count().end()},
+                        .part = {spec.server(), spec.servers()}};
+  std::map<std::string, std::string> texts(spec.table_options().begin(),
+                                           spec.table_options().end());
+  for_each_option(table, [&]<class T>(const char* name, T& value) {
+    if (const auto* field = v1::ShardSpec::descriptor()->FindFieldByName(name)) {
+      TextFormat::PrintFieldValueToString(spec, field, -1, &texts[name]);
+    }
+    const auto text = texts.extract(name);
+    if (!text) return;
+    const auto parsed = nlohmann::json::parse(text.mapped(), nullptr, /*allow_exceptions=*/false);
+    if (std::is_same_v<T, bool> ? !parsed.is_boolean()
+        : std::is_integral_v<T> ? !parsed.is_number_integer()
+                                : !parsed.is_number())
+      throw InputError("the table's {} cannot be {}.", name, quote(text.mapped()));
+    parsed.get_to(value);
+  });
+  if (texts.empty()) return table;
+  throw InputError("this server's tables have no option {}. Upgrade it.",
+                   quote(texts.begin()->first));
+}
+
 }  // namespace
 
 v1::Tensor message_of(std::string_view name, const Tensor& tensor) {
@@ -127,24 +168,11 @@ v1::ShardSpec message_of(const ShardOptions& options) {
   v1::ShardSpec spec;
   spec.set_server(table.part.index);
   spec.set_servers(table.part.count);
-  spec.set_dim(table.dim);
-  spec.set_wide(table.wide);
-  spec.set_seed(table.seed);
-  spec.set_init_scale(table.init_scale);
-  spec.set_sparse_rate(table.rate);
-  spec.set_initial_accumulator(table.initial_accumulator);
   spec.mutable_min_count()->Assign(table.min_count.begin(), table.min_count.end());
-  spec.set_max_table_bytes(table.max_bytes);
-  spec.set_half_life(table.eviction.half_life);
-  spec.set_click_weight(table.eviction.click_weight);
-  spec.set_sweep_every(table.eviction.sweep_every);
-  spec.set_min_score(table.eviction.min_score);
-  spec.set_max_unseen_steps(table.eviction.max_unseen_steps);
+  write_table_options(table, spec);
   spec.set_rule(static_cast<v1::ShardSpec::Rule>(optimizer.rule));
   spec.set_dense_rate(optimizer.rate);
   spec.set_batch_size(optimizer.batch_size);
-  spec.set_sparse_decay(table.decay);
-  spec.set_id_dropout(table.id_dropout);
   spec.set_weight_decay(optimizer.weight_decay);
   spec.set_mean_decay(optimizer.mean_decay);
   spec.set_dense_tables(dense.tables);
@@ -156,22 +184,7 @@ ShardOptions value_of(const v1::ShardSpec& spec) {
   if (std::cmp_greater(spec.dense_table_size(), kLargestMessage / 2 / sizeof(float))) {
     throw InputError("a dense table of {} values does not fit a message.", spec.dense_table_size());
   }
-  return {.table = {.dim = spec.dim(),
-                    .wide = spec.wide(),
-                    .seed = spec.seed(),
-                    .init_scale = spec.init_scale(),
-                    .rate = spec.sparse_rate(),
-                    .initial_accumulator = spec.initial_accumulator(),
-                    .decay = spec.sparse_decay(),
-                    .id_dropout = spec.id_dropout(),
-                    .min_count = {spec.min_count().begin(), spec.min_count().end()},
-                    .eviction = {.half_life = spec.half_life(),
-                                 .click_weight = spec.click_weight(),
-                                 .sweep_every = spec.sweep_every(),
-                                 .min_score = spec.min_score(),
-                                 .max_unseen_steps = spec.max_unseen_steps()},
-                    .max_bytes = spec.max_table_bytes(),
-                    .part = {spec.server(), spec.servers()}},
+  return {.table = table_options_of(spec),
           .optimizer = {.rule = enum_of(spec.rule(), OptimizerOptions::Rule::kNesterov),
                         .rate = spec.dense_rate(),
                         .batch_size = spec.batch_size(),

@@ -41,8 +41,6 @@ struct Server::Parts {
 
 Server::Server(const ServerOptions& options, TaskPool& pool, Notify notify)
     : parts_(std::make_unique<Parts>(options, pool, std::move(notify))) {
-  rpc::silence_grpc();
-  grpc::EnableDefaultHealthCheckService(true);
   grpc::ServerBuilder builder;
   builder.RegisterService(&parts_->service);
   builder.SetMaxReceiveMessageSize(rpc::kLargestMessage);
@@ -58,7 +56,11 @@ Server::Server(const ServerOptions& options, TaskPool& pool, Notify notify)
   if (address) {
     builder.AddListeningPort(format_as(*address), credentials_of(parts_->secrets), &address->port);
   }
+  // gRPC has only a switch for the whole process, which a server reads as it starts.
+  const bool had_health_checks = grpc::DefaultHealthCheckServiceEnabled();
+  grpc::EnableDefaultHealthCheckService(true);
   parts_->server = builder.BuildAndStart();
+  grpc::EnableDefaultHealthCheckService(had_health_checks);
   if (!parts_->server) {
     throw InputError(
         "cannot listen on {}. Check that the port is free and that the address is this "

@@ -9,7 +9,6 @@ namespace {
 
 std::vector<rpc::Link> links_to(const std::vector<Address>& addresses,
                                 const SecurityOptions& security) {
-  rpc::silence_grpc();
   std::vector<rpc::Link> links;
   for (const Address& address : addresses) {
     Secrets secrets = Secrets::of_client(security, address);
@@ -43,6 +42,7 @@ Servers::~Servers() = default;
 int Servers::count() const { return calls_->servers(); }
 const ClientOptions& Servers::options() const { return calls_->options(); }
 void Servers::set_job(uint64_t job) { calls_->set_job(job); }
+uint64_t Servers::job() const { return calls_->caller(0).job(); }
 
 ServerStatus Servers::inspect(int server) const {
   const auto reply = calls_->call(server, &rpc::Stub::AsyncInspect, v1::InspectRequest());

@@ -83,6 +83,7 @@ class Servers {
   const ClientOptions& options() const;
   // An asynchronous worker gets its job from RemoteQueue::join(). Any other makes one up.
   void set_job(uint64_t job);
+  uint64_t job() const;
 
   ServerStatus inspect(int server) const;
   // Those of an asynchronous job whose model has yet to be written. It asks once, and gives none if

@@ -1,43 +1,38 @@
-// A finished model, whole in this process's memory and with nothing that only training needs: what
-// is exported, and what a Predictor scores with.
+// A trained model with nothing that only training needs. All that scores or exports one loads it
+// so.
 
 #pragma once
 
-#include <memory>
+#include <span>
 #include <stop_token>
-#include <string>
 
 #include "spate/embedding/table.h"
-#include "spate/kernels/backend.h"
-#include "spate/models/network.h"
-#include "spate/saved/model_card.h"
+#include "spate/io/model/model_reader.h"
+#include "spate/saved/recipe.h"
 
 namespace spate {
 
 // Any number of threads may look up its rows, and run its network on tapes of their own.
 class LoadedModel {
  public:
-  // The pool must outlive it. Throws InputError if the model is damaged, and Interrupted if
-  // stopped.
-  LoadedModel(const ModelReader& saved, const std::string& folder, TaskPool& pool,
-              const std::stop_token& stop = {});
+  // Its table is empty, and is for that part of the keys. The device and the pool must outlive it.
+  LoadedModel(Recipe recipe, const NamedTensors& dense, const Compute& compute, TaskPool& pool,
+              Part part = {});
 
-  const ModelCard& card() const { return card_; }
-  const Schema& schema() const { return card_.schema; }
-  float logit_offset() const { return logit_offset_; }
+  // Once, one of these. They throw InputError if the model is damaged, and Interrupted if stopped.
+  void load_rows(const ModelReader& saved, const std::stop_token& stop = {});
+  // It reads the whole table, and holds only the rows of these keys.
+  void load_rows(const ModelReader& saved, std::span<const uint64_t> keys,
+                 const std::stop_token& stop);
 
-  Backend& backend() { return *backend_; }
+  const Recipe& recipe() const { return recipe_; }
   Network& network() { return network_; }
   Table& table() { return table_; }
 
  private:
-  const ModelCard card_;
-  const Options options_;
-  const float logit_offset_;
-  std::unique_ptr<Backend> backend_;
-  Allocator allocator_;
-  std::unique_ptr<Stream> stream_;
-  std::unique_ptr<Kernels> kernels_;
+  const Recipe recipe_;
+  Allocator& allocator_;
+  TaskPool& pool_;
   Network network_;
   Table table_;
 };

@@ -122,36 +122,12 @@ void from_json(const Json& json, TrainResult& result) {
                   json.at("worker_rows")};
 }
 
-void to_json(Json& json, const Settings& settings) {
-  json = Json::object();
-  Options options = settings.options();
-  for (const Option& option : settings.declared(options)) {
-    if (!settings.has(option.name)) continue;
-    Json& value = json[option.name];
-    std::visit(
-        [&]<class T>(const T* field) {
-          // By way of its text, so that 0.05 does not become 0.05000000074505806.
-          value = std::is_same_v<T, float> ? Json::parse(option.text().front()) : Json(*field);
-        },
-        option.target);
-  }
-}
-
-void from_json(const Json& json, Settings& settings) {
-  settings = Settings();
-  for (const auto& [name, value] : json.items()) {
-    Settings::Items items;
-    for (const Json& item : value) {  // a single value iterates as a list of one
-      items.push_back(item.is_string() ? item.get<std::string>() : item.dump());
-    }
-    settings.set(name, std::move(items));
-  }
-}
-
 std::vector<Norm> ModelCard::norms() const {
   if (!reference.norms.empty()) return reference.norms;
   return {Norm::of(schema, result.kept.quality, result.kept.unseen)};
 }
+
+Recipe ModelCard::recipe() const { return Recipe::of(schema, options.options()); }
 
 Json ModelCard::json() const {
   return {{"schema", schema},         {"options", options},    {"inputs", inputs},
@@ -171,9 +147,6 @@ ModelCard ModelCard::of(const ModelReader& model, const std::string& folder) {
                       .reference = json.value("reference", Reference())};
     if (!json.contains("provenance")) card.provenance = provenance_in_format_1(card.inputs);
     card.result.model = folder;
-    // What a model does not record is newer than it, and had no part in it.
-    card.options.fill_from(
-        Settings().set("members", {"1"}).set("sparse-decay", {"0"}).set("id-dropout", {"0"}));
     if (card.schema.targets.empty()) throw InputError("it predicts nothing.");
     for (const Norm& norm : card.reference.norms) {
       if (norm.targets.size() != card.schema.targets.size())

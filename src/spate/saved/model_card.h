@@ -8,9 +8,12 @@
 #include <string>
 
 #include "spate/assess/norm.h"
+#include "spate/config/settings.h"
+#include "spate/io/input/schema.h"
 #include "spate/io/model/model_reader.h"
-#include "spate/job/results.h"
 #include "spate/saved/provenance.h"
+#include "spate/saved/recipe.h"
+#include "spate/saved/train_result.h"
 
 namespace spate {
 
@@ -47,6 +50,7 @@ struct ModelCard {
 
   // Those of the reference, or else that of the first run. Never empty.
   std::vector<Norm> norms() const;
+  Recipe recipe() const;
 
   nlohmann::json json() const;
   static ModelCard of(const ModelReader& model, const std::string& folder);

@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "spate/train/metrics.h"
+#include "spate/objectives/metrics.h"
 
 namespace spate {
 

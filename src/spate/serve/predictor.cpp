@@ -9,7 +9,9 @@
 #include "spate/io/input/encode/graph_layout.h"
 #include "spate/io/input/encode/keys.h"
 #include "spate/io/input/text/spelling.h"
+#include "spate/kernels/cpu/cpu_backend.h"
 #include "spate/saved/loaded_model.h"
+#include "spate/saved/model_card.h"
 #include "spate/serve/column_records.h"
 #include "spate/serve/workspace.h"
 
@@ -20,23 +22,21 @@ namespace {
 // so that threads can share them.
 constexpr int64_t kSliceRows = 128;
 
-int checked_threads(int threads) {
-  if (threads < 1) throw InputError("a Predictor needs at least one thread, not {}.", threads);
-  return threads;
-}
-
 }  // namespace
 
 class Predictor::Loaded {
  public:
-  Loaded(const std::string& folder, int threads)
-      : pool_(checked_threads(threads)),
-        model_(ModelReader(folder), folder, pool_),
+  Loaded(int threads, const ModelReader& saved, const std::string& folder)
+      : pool_(threads),
+        card_(ModelCard::of(saved, folder)),
+        model_(card_.recipe(), saved.dense(allocator_), context_.compute(), pool_),
         encoder_(schema(), {}, /*labelled=*/false, allocator_),
         layout_(schema()),
-        workspaces_(model_.backend(), encoder_.shape()) {}
+        workspaces_(*backend_, encoder_.shape()) {
+    model_.load_rows(saved);
+  }
 
-  const Schema& schema() const { return model_.schema(); }
+  const Schema& schema() const { return card_.schema; }
   std::vector<std::string> columns() const { return encoder_.columns(); }
   int64_t dim() { return model_.network().row_layout().dim; }
 
@@ -84,7 +84,7 @@ class Predictor::Loaded {
       if (!std::isfinite(outputs[i])) {
         throw Diverged("the model gives a score that is not finite. Train it with a smaller --lr.");
       }
-      scores[i] = targets[i % targets.size()].score(outputs[i] + model_.logit_offset());
+      scores[i] = targets[i % targets.size()].score(outputs[i] + model_.recipe().logit_offset);
     }
   }
 
@@ -122,15 +122,20 @@ class Predictor::Loaded {
   }
 
   TaskPool pool_;
-  LoadedModel model_;
+  const ModelCard card_;
+  const std::unique_ptr<Backend> backend_ = open_cpu();
   Allocator allocator_;
+  DeviceContext context_{*backend_, "compute", allocator_, pool_};
+  LoadedModel model_;
   const input::Encoder encoder_;
   const input::GraphLayout layout_;
   serving::WorkspacePool workspaces_;
 };
 
-Predictor::Predictor(const std::string& folder, int threads)
-    : loaded_(std::make_unique<Loaded>(folder, threads)) {}
+Predictor::Predictor(const std::string& folder, int threads) {
+  if (threads < 1) throw InputError("a Predictor needs at least one thread, not {}.", threads);
+  loaded_ = std::make_unique<Loaded>(threads, ModelReader(folder), folder);
+}
 Predictor::Predictor(Predictor&&) noexcept = default;
 Predictor& Predictor::operator=(Predictor&&) noexcept = default;
 Predictor::~Predictor() = default;

@@ -47,7 +47,7 @@ class Predictor {
   // The names of the columns that it predicts.
   std::vector<std::string> targets() const;
 
-  // [rows, targets]: a probability for each label, and each amount in its own unit.
+  // [rows, targets]: a probability for each label, and each regression target in its own unit.
   std::vector<float> score(std::span<const Column> rows) const;
   std::vector<float> score(const input::Records& rows) const;
 

@@ -1,3 +1,3 @@
 spate_library(train
-  SOURCES auc.cpp group.cpp metrics.cpp stepper.cpp trainer.cpp
+  SOURCES group.cpp staged_embeddings.cpp stepper.cpp trainer.cpp
   PUBLIC Spate::allreduce Spate::models)

@@ -6,7 +6,7 @@
 #include <limits>
 #include <optional>
 
-#include "spate/train/metrics.h"
+#include "spate/objectives/metrics.h"
 
 namespace spate {
 

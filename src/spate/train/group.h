@@ -5,7 +5,7 @@
 #include <span>
 
 #include "spate/comm/communicator.h"
-#include "spate/train/metrics.h"
+#include "spate/objectives/metrics.h"
 
 namespace spate {
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 #include <exception>
 #include <set>
@@ -12,37 +11,25 @@
 #include "spate/base/error.h"
 #include "spate/base/random.h"
 #include "spate/base/text.h"
+#include "spate/train/staged_embeddings.h"
 
 namespace spate {
 namespace {
 
 // What the host reads of a step, in the order of result_names().
-enum Result { kLogits, kLabels, kWeights, kLosses, kRowGradients };
+enum Result { kLogits, kLabels, kWeights, kLosses, kRows };
 using ResultNames = std::array<std::string, 5>;
 
 constexpr std::string_view kOnHost = "host/";
 
 const ResultNames& result_names() {
   static const ResultNames names = {"host/logits", "host/labels", "host/weights", "host/losses",
-                                    "host/rows@grad"};
+                                    "host/rows"};
   return names;
 }
 
 bool all_finite(std::span<const float> values) {
   return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
-}
-
-// The positions in `keys` of all that are also in `others`, and of a few that are not.
-std::vector<int32_t> perhaps_shared(std::span<const uint64_t> keys,
-                                    std::span<const uint64_t> others) {
-  std::vector<bool> seen(std::bit_ceil(32 * others.size()));
-  const auto bit = [&](uint64_t key) { return mix(key) & (seen.size() - 1); };
-  for (const uint64_t key : others) seen[bit(key)] = true;
-  std::vector<int32_t> shared;
-  for (size_t i = 0; i < keys.size(); ++i) {
-    if (seen[bit(keys[i])]) shared.push_back(static_cast<int32_t>(i));
-  }
-  return shared;
 }
 
 double total(std::span<const float> values) {
@@ -97,17 +84,17 @@ class Stepper::Pass {
     for (; most_steps > 0; --most_steps) {
       std::optional<Batch> batch = next(reader);
       if (!batch) break;
-      const Tensor rows = pull(batch->keys);
+      s_.embeddings_->prefetch(batch->keys, update_ != nullptr ? Use::kTraining : Use::kScoring);
 
       // The device is idle from the end of one step until the next is queued. Only what the next
       // one depends on is done in between.
       std::optional<InFlight> previous = std::exchange(in_flight_, std::nullopt);
-      if (previous && update_ != nullptr) push_and_refresh(*previous, batch->keys, rows);
-      queue(*std::move(batch), rows);
+      if (previous && update_ != nullptr) commit(*previous);
+      queue(*std::move(batch));
       if (previous) report(*previous);
 
       // The CPU has nothing to overlap, and rows that others write to cannot be pulled early.
-      if (compute_.device.place().host_can_access() || s_.embeddings_.has_other_writers() ||
+      if (compute_.device.place().host_can_access() || s_.embeddings_->has_other_writers() ||
           shows_scope())
         drain();
     }
@@ -129,6 +116,7 @@ class Stepper::Pass {
   std::span<const Target> targets() const { return s_.network_.architecture().targets; }
 
   bool shows_scope() const { return s_.shows_scopes_ && update_ != nullptr; }
+  bool shows_inputs() const { return s_.shows_inputs_ && update_ == nullptr; }
 
   std::optional<Batch> next(Reader& reader) {
     std::optional<Batch> batch;
@@ -155,69 +143,24 @@ class Stepper::Pass {
     return batch;
   }
 
-  Tensor pull(const BatchKeys& batch) {
-    Tensor rows(compute_.allocator, compute_.device.staging_place(), DType::kFloat32,
-                {batch.keys.size(), s_.embeddings_.width()});
-    pull(batch.keys.host<uint64_t>(), batch.spaces.host<uint16_t>(), rows);
-    return rows;
-  }
-
-  void pull(std::span<const uint64_t> keys, std::span<const uint16_t> spaces, const Tensor& rows) {
-    const Span span(s_.tracer_, "pull");
-    if (update_ != nullptr) {
-      s_.embeddings_.pull(keys, spaces, rows.host<float>());
-    } else {
-      s_.embeddings_.look_up(keys, rows.host<float>());
-    }
-  }
-
-  // Brings rows that were pulled before a step's push up to date with it.
-  void push_and_refresh(const InFlight& step, const BatchKeys& pulled, const Tensor& rows) {
-    const auto keys = pulled.keys.host<const uint64_t>();
-    const auto spaces = pulled.spaces.host<const uint16_t>();
-    const std::vector<int32_t> stale = perhaps_shared(keys, step.batch.keys.keys.host<uint64_t>());
-    if (push(step) == Changed::kOtherRowsToo) {
-      pull(keys, spaces, rows);
-    } else {
-      pull_again(stale, keys, spaces, rows);
-    }
-  }
-
-  void pull_again(std::span<const int32_t> which, std::span<const uint64_t> keys,
-                  std::span<const uint16_t> spaces, const Tensor& rows) {
-    std::vector<uint64_t> some_keys(which.size());
-    std::vector<uint16_t> some_spaces(which.size());
-    std::ranges::transform(which, some_keys.begin(), [&](int32_t i) { return keys[i]; });
-    std::ranges::transform(which, some_spaces.begin(), [&](int32_t i) { return spaces[i]; });
-    const int64_t width = rows.columns();
-    const Tensor fresh(compute_.allocator, Place::host(), DType::kFloat32,
-                       {std::ssize(which), width});
-    pull(some_keys, some_spaces, fresh);
-    const std::span<const float> from = fresh.host<float>();
-    const std::span<float> to = rows.host<float>();
-    for (size_t i = 0; i < which.size(); ++i) {
-      std::ranges::copy(from.subspan(i * width, width), to.begin() + which[i] * width);
-    }
-  }
-
-  void queue(Batch batch, const Tensor& rows) {
-    QueuedStep queued =
-        s_.monitor_.run([&](Scope& scope) { step(scope, batch, rows); }, result_names());
-    batch.inputs = {};  // the reader may have their memory back
+  void queue(Batch batch) {
+    QueuedStep queued = s_.monitor_.run([&](Scope& scope) { step(scope, batch); }, result_names());
+    if (!shows_inputs()) batch.inputs = {};  // the reader may have their memory back
     in_flight_.emplace(std::move(batch), all_rows_, std::move(queued));
   }
 
-  void step(Scope& scope, Batch& batch, const Tensor& pulled) {
+  void step(Scope& scope, Batch& batch) {
     std::array<Tensor, std::tuple_size_v<ResultNames>> results;
     results[kLabels] = batch.inputs.labels;
     results[kWeights] = batch.inputs.weights;
     for (Tensor* input : batch.inputs.tensors()) *input = compute_.upload(*input, scope);
 
     const bool training = update_ != nullptr;
+    if (training) update_->begin_step(scope);
     Tape tape(compute_, scope, s_.network_.weights(),
               training ? s_.options_.precision : Precision::kFp32,
               training ? std::optional(hash_of(s_.options_.seed, step_)) : std::nullopt);
-    const Var rows = tape.name(tape.input(compute_.upload(pulled, scope)), "rows");
+    const Var rows = tape.name(tape.input(s_.embeddings_->pull(scope)), "rows");
     const std::vector<Var> members = [&] {
       const Span span(s_.tracer_, "forward");
       return s_.network_.members(rows, batch);
@@ -229,19 +172,20 @@ class Stepper::Pass {
       std::vector<Var> losses;
       losses.reserve(members.size());
       for (const Var logits : members) {
-        losses.push_back(loss(with_offsets(logits, batch, tape, scope), batch.inputs.labels,
-                              batch.inputs.weights,
-                              std::ranges::count(targets(), true, &Target::is_amount),
-                              s_.options_.common_error_damping));
+        losses.push_back(multi_task_loss(targets(), with_offsets(logits, batch, tape, scope),
+                                         batch.inputs.labels, batch.inputs.weights,
+                                         s_.options_.common_error_damping));
       }
       results[kLosses] = mean(losses).tensor();
       const Var all = *std::ranges::fold_left_first(losses, std::plus());
-      update_->begin_step(scope);
       tape.backward(all, [&](const std::string& parameter, const Tensor& gradient) {
         update_->ready(parameter, gradient);
       });
       update_->finish();
-      results[kRowGradients] = tape.gradient(rows);
+      s_.embeddings_->push(tape.gradient(rows), scope);
+    } else if (shows_inputs()) {
+      results[kRows] = rows.tensor();
+      for (Tensor* input : batch.inputs.tensors()) *input = compute_.download(*input, scope);
     }
     for (size_t i = 0; i < results.size(); ++i) {
       scope.set(result_names()[i], compute_.download(results[i], scope));
@@ -263,7 +207,7 @@ class Stepper::Pass {
   void drain() {
     const std::optional<InFlight> last = std::exchange(in_flight_, std::nullopt);
     if (!last) return;
-    if (update_ != nullptr) push(*last);
+    if (update_ != nullptr) commit(*last);
     report(*last);
   }
 
@@ -277,13 +221,9 @@ class Stepper::Pass {
     if (!all_finite(step.read(kLogits)) || !all_finite(step.read(kLosses))) diverge();
   }
 
-  Changed push(const InFlight& step) {
+  void commit(const InFlight& step) {
     await(step);
-    const Span span(s_.tracer_, "push");
-    const BatchKeys& seen = step.batch.keys;
-    return s_.embeddings_.push({seen.keys.host<uint64_t>(), seen.spaces.host<uint16_t>(),
-                                seen.shows.host<float>(), seen.clicks.host<float>()},
-                               step.read(kRowGradients), step_++);
+    s_.embeddings_->commit(step_++);
   }
 
   void report(const InFlight& step) const {
@@ -296,7 +236,8 @@ class Stepper::Pass {
               step.all_rows,
               {targets(), step.read(kLogits), step.read(kLabels), step.read(kWeights)},
               step.read(kLosses),
-              scope ? &*scope : nullptr});
+              scope ? &*scope : nullptr,
+              step.read(kRows)});
   }
 
   [[noreturn]] void diverge() const {
@@ -317,17 +258,22 @@ class Stepper::Pass {
   std::optional<InFlight> in_flight_;
 };
 
-Stepper::Stepper(Network& network, Embeddings& embeddings, Group& group, StepperOptions options,
+Stepper::Stepper(Network& network, Embeddings& table, Group& group, StepperOptions options,
                  Tracer* tracer)
+    : Stepper(network, std::make_unique<StagedEmbeddings>(table, network.compute(), tracer), group,
+              std::move(options), tracer) {}
+
+Stepper::Stepper(Network& network, std::unique_ptr<DeviceEmbeddings> embeddings, Group& group,
+                 StepperOptions options, Tracer* tracer)
     : network_(network),
-      embeddings_(embeddings),
+      embeddings_(std::move(embeddings)),
       group_(group),
       options_(std::move(options)),
       tracer_(tracer),
       monitor_(network.root(), {&network.compute().stream}, options_.scopes, tracer) {
-  ensure(embeddings.width() == network.row_layout().width(),
+  ensure(embeddings_->width() == network.row_layout().width(),
          "the model reads rows of {} values, but the table's have {}", network.row_layout().width(),
-         embeddings.width());
+         embeddings_->width());
 }
 
 bool Stepper::train(Reader& reader, DenseUpdate& update, int64_t first_step, int64_t most_steps,

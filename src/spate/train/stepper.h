@@ -1,22 +1,21 @@
 // Takes each batch of a pass through the model: pull, forward and, in training, backward and push.
 //
-// On an accelerator the host pulls the next batch's rows while the device works on this one. Once
-// this one's gradients are pushed it pulls again those rows that the two share, so the result is
-// that of doing one thing at a time. It reports a step only after it has queued the next, so the
-// device never waits for a metric.
+// On an accelerator it prefetches the next batch's rows while the device works on this one, and
+// reports a step only after it has queued the next. So the device never waits for a metric.
 
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
 
 #include "spate/data/reader.h"
-#include "spate/embedding/embeddings.h"
 #include "spate/models/network.h"
 #include "spate/nn/dense_update.h"
 #include "spate/scope/scope_monitor.h"
+#include "spate/train/device_embeddings.h"
 #include "spate/train/group.h"
 
 namespace spate {
@@ -27,7 +26,7 @@ struct StepperOptions {
   // Added to the logits that are reported, not to those that are trained. It is for a model
   // of one label.
   float logit_offset = 0;
-  float common_error_damping = 0;  // see loss()
+  float common_error_damping = 0;  // see pointwise_loss()
   uint64_t seed = 0;               // of dropout
   MonitorOptions scopes;
   std::stop_token stop;
@@ -57,6 +56,7 @@ struct Step {
   Outcomes outcomes;                 // from before the step's update
   std::span<const float> losses;     // of each row and target, weighted; only in training
   const StepScope* scope = nullptr;  // only after Stepper::show_scopes()
+  std::span<const float> rows;       // of the batch's keys; only after Stepper::show_inputs()
 
   // Sums over this process's rows.
   double loss() const;
@@ -68,9 +68,11 @@ class Stepper {
   using OnStep = FunctionRef<void(const Step&)>;
   static constexpr int64_t kEveryStep = INT64_MAX;
 
-  // All of these must outlive it.
-  Stepper(Network& network, Embeddings& embeddings, Group& group, StepperOptions options = {},
+  // What these refer to must outlive it. The first is for a table that the host reads.
+  Stepper(Network& network, Embeddings& table, Group& group, StepperOptions options = {},
           Tracer* tracer = nullptr);
+  Stepper(Network& network, std::unique_ptr<DeviceEmbeddings> embeddings, Group& group,
+          StepperOptions options = {}, Tracer* tracer = nullptr);
 
   // Each runs until the reader, which has been started, has no more batches. The batches' inputs
   // are on the device or in pinned memory. They throw Diverged at a value that is not finite, and
@@ -85,6 +87,8 @@ class Stepper {
   // Has each training step reported with its scope. The next step would replace that scope and move
   // the weights, so it is not queued until then. The result is the same.
   void show_scopes() { shows_scopes_ = true; }
+  // Has each scoring step reported with its rows, and with its batch's inputs on the host.
+  void show_inputs() { shows_inputs_ = true; }
 
   // Has training add one of these to each target's outputs for the rows of Batch::latest, before
   // the loss. So the model need not learn what they explain.
@@ -94,12 +98,13 @@ class Stepper {
   class Pass;
 
   Network& network_;
-  Embeddings& embeddings_;
+  std::unique_ptr<DeviceEmbeddings> embeddings_;
   Group& group_;
   StepperOptions options_;
   Tracer* tracer_;
   ScopeMonitor monitor_;
   bool shows_scopes_ = false;
+  bool shows_inputs_ = false;
   std::vector<float> offsets_;
 };
 

@@ -3,7 +3,7 @@
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
 
-#include "spate/io/input/origin.h"
+#include "spate/data/batch.h"
 #include "tests/io/input/binary_files.h"
 #include "tests/io/input/files.h"
 
@@ -35,7 +35,7 @@ TEST_F(Scoring, ASkippedRowKeepsItsPlaceAndItsColumns) {
   Dataset data = open(write("test", text), {.max_bad_rows = 1000});
   int64_t next = 0;
   for (const Batch& batch : batches_of(*data.rows_to_score(schema, 300, {"id"}))) {
-    const auto& origin = std::any_cast<const Origin&>(batch.origin);
+    const auto& origin = batch.origin;
     const auto& ids = static_cast<const arrow::StringArray&>(*origin.passthrough->column(0));
     ASSERT_EQ(ids.length(), origin.skipped.size());
     const Rows rows = rows_of(batch);
@@ -59,7 +59,7 @@ TEST_F(Scoring, KeptParquetColumnsKeepTheirTypes) {
   const auto score = [&](const std::string& keep) {
     return batches_of(*open(path_of("test")).rows_to_score(schema, 8, {keep}));
   };
-  const auto passthrough = std::any_cast<Origin>(score("id").at(0).origin).passthrough;
+  const auto passthrough = score("id").at(0).origin.passthrough;
   EXPECT_TRUE(passthrough->column(0)->Equals(
       *arrow::json::ArrayFromJSONString(arrow::uint64(), "[7, null, 9]")));
   EXPECT_THAT(refusal_of([&] { score("ids"); }), says("no column \"ids\" for --keep"));

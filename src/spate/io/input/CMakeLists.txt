@@ -28,6 +28,6 @@ spate_library(input
     read/time_split.cpp read/window_reader.cpp read/window_size.cpp
     text/csv_splitter.cpp text/cutter.cpp text/dialect.cpp text/quantities.cpp text/scanner.cpp
     text/spelling.cpp text/times.cpp text/transcode.cpp text/values.cpp
-  PUBLIC Spate::comm Spate::data nlohmann_json::nlohmann_json
+  PUBLIC Spate::comm Spate::data Spate::objectives nlohmann_json::nlohmann_json
   PRIVATE Arrow::arrow_shared Parquet::parquet_shared FastFloat::fast_float xxHash::xxhash
           hwy::hwy ${Iconv_LIBRARY} ${Orc_LIBRARY})

@@ -117,7 +117,7 @@ struct Dataset::State {
                      schema);
       const std::vector<Target> targets = targets_as_named(schema, plain.options);
       for (size_t i = 0; i < targets.size(); ++i) {
-        const bool counts = order.format > 1 || (i == 0 && !targets[i].is_amount);
+        const bool counts = order.format > 1 || (i == 0 && !targets[i].is_regression());
         if (counts && learnt.sorted_by->at(i)) return sort_key_name(targets[i]);
       }
       return "";
@@ -260,7 +260,7 @@ Schema Dataset::infer_schema(LabelNeed need) {
   const CountedRates rates = s.counted_rates(sample, schema, nullptr);
   s.learnt.classes.clear();
   for (auto&& [target, rate] : std::views::zip(schema.targets, rates)) {
-    if (target.is_amount) continue;
+    if (target.is_regression()) continue;
     Classes& classes = s.learnt.classes.emplace_back();
     if (rate) {
       target.mean = *rate;

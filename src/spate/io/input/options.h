@@ -28,7 +28,7 @@ struct InputOptions {
   // Which columns play a part. With a stored schema, `label`, `regress` and `weight` name the
   // columns in this input, and label values add to those that it knows.
   std::vector<std::string> label;    // columns that say yes or no
-  std::vector<std::string> regress;  // columns of amounts
+  std::vector<std::string> regress;  // regression targets
   std::vector<std::string> positive;
   std::vector<std::string> negative;  // by default, the sample's other label values
   std::string weight;

@@ -19,7 +19,8 @@ const Target* target_in(const Schema& schema, const SchemaColumn& column) {
 }
 
 std::string kind_text(const Schema& schema, const SchemaColumn& column) {
-  if (const Target* target = target_in(schema, column); target != nullptr && target->is_amount)
+  if (const Target* target = target_in(schema, column);
+      target != nullptr && target->is_regression())
     return "amount";
   if (column.scales.size() > 1) return fmt::format("{} numbers", column.scales.size());
   if (column.kind != Kind::kId) return std::string(format_as(column.kind));
@@ -28,7 +29,7 @@ std::string kind_text(const Schema& schema, const SchemaColumn& column) {
 
 std::string sample_text(const Schema& schema, const SchemaColumn& column) {
   if (const Target* target = target_in(schema, column)) {
-    if (target->is_amount)
+    if (target->is_regression())
       return fmt::format("mean {:.4g}, deviation {:.4g}", target->mean, target->deviation);
     return fmt::format("{:.1f}% positive ({})", 100 * target->mean,
                        input::quote_some(schema.positive));
@@ -100,10 +101,10 @@ std::vector<std::pair<int64_t, int64_t>> Schema::histories() const {
   return found;
 }
 
-std::vector<std::string> Schema::target_names(bool amounts) const {
+std::vector<std::string> Schema::target_names(bool regression) const {
   std::vector<std::string> found;
   for (const Target& target : targets) {
-    if (target.is_amount == amounts) found.push_back(target.name);
+    if (target.is_regression() == regression) found.push_back(target.name);
   }
   return found;
 }

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "spate/data/target.h"
+#include "spate/objectives/objective.h"
 
 namespace spate {
 
@@ -87,7 +87,7 @@ struct Schema {
   std::string date_order;
   std::string decimal;  // "point" or "comma", if it was given or the sample showed it
 
-  std::vector<Target> targets;        // labels, and then amounts
+  std::vector<Target> targets;        // regression targets come last
   std::vector<std::string> positive;  // the labels' values, in lower case
   std::vector<std::string> negative;
   double mean_weight = 1;  // in the sample; training divides weights by it
@@ -102,8 +102,8 @@ struct Schema {
 
   // Each field of lists that shares its namespace with one of single IDs, and the first of those.
   std::vector<std::pair<int64_t, int64_t>> histories() const;
-  // The names of the targets that are amounts, or of those that are not.
-  std::vector<std::string> target_names(bool amounts) const;
+  // The names of the regression targets, or of the others.
+  std::vector<std::string> target_names(bool regression) const;
 
   // How many columns there are, if a list of numbers counts as that many.
   int64_t width() const;

@@ -31,8 +31,27 @@ static void from_json(const nlohmann::json& json, Spelling& spelling) {
   spelling = named(json, Spelling::kYN, "spelling");
 }
 
+// A target names its objective only if that is not the usual one for its column.
+static const Objective& usual_objective(bool regression) {
+  return regression ? kSquaredError : kLogistic;
+}
+
+static void to_json(nlohmann::json& json, const Target& target) {
+  json = {{"name", target.name},
+          {"is_amount", target.is_regression()},
+          {"mean", target.mean},
+          {"deviation", target.deviation}};
+  if (target.objective != &usual_objective(target.is_regression()))
+    json["objective"] = target.objective->name;
+}
+
+static void from_json(const nlohmann::json& json, Target& target) {
+  const std::string usual(usual_objective(json.at("is_amount")).name);
+  target = {json.at("name"), &find_objective(json.value("objective", usual)), json.at("mean"),
+            json.at("deviation")};
+}
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NumberScale, unit, mean, deviation, edges)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, name, is_amount, mean, deviation)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SchemaColumn, name, kind, scales, spelling, separator,
                                    weight_separator, sum, ignores_weights, shares, mean_length,
                                    missing_share, distinct, per_row, weighted)
@@ -59,7 +78,7 @@ bool is_sound(const Target& target, const Schema& schema) {
          std::isnormal(target.deviation) && target.deviation > 0;
 }
 
-// Fills in what a schema is too old to have.
+// Fills in what a schema of format 1 lacks.
 nlohmann::json completed(nlohmann::json json) {
   json.emplace("delimiter", "");
   json.emplace("partitions", nlohmann::json::array());
@@ -67,21 +86,13 @@ nlohmann::json completed(nlohmann::json json) {
     column.emplace("spelling", Spelling::kLiteral);
     column.emplace("ignores_weights", false);
   }
-  // One that lists no targets has one label, and no shared namespaces.
-  if (json.contains("targets")) return json;
-  json["targets"] = nlohmann::json::array();
-  for (nlohmann::json& column : json.at("columns")) {
-    column.update({{"shares", ""}, {"weighted", column.at("sum")}});
-    if (column.at("kind").get<Kind>() != Kind::kLabel) continue;
-    json["targets"].push_back(Target{.name = column.at("name"), .mean = json.at("positive_rate")});
-  }
   return json;
 }
 
 void check(const Schema& schema) {
   const auto sound = [&](const Target& target) { return is_sound(target, schema); };
   if (!std::ranges::all_of(schema.targets, sound) ||
-      !std::ranges::is_sorted(schema.targets, {}, &Target::is_amount)) {
+      !std::ranges::is_sorted(schema.targets, {}, &Target::is_regression)) {
     throw InputError("the schema has an impossible target");
   }
   for (const SchemaColumn& column : schema.columns) {

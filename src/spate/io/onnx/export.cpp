@@ -1,5 +1,8 @@
 #include "spate/io/onnx/export.h"
 
+#include <ranges>
+#include <set>
+
 #include "spate/io/onnx/metadata.h"
 #include "spate/io/onnx/operations.h"
 #include "spate/io/onnx/preprocessing.h"
@@ -7,25 +10,31 @@
 namespace spate {
 namespace {
 
-// As Target::score() does.
+// Each objective scores all columns, and its own are kept.
 void add_scores(exporting::Graph& graph, std::string_view outputs, const ModelToExport& model) {
-  std::vector<int64_t> is_amount;
-  std::vector<double> deviations, means;
-  for (const Target& target : model.schema.targets) {
-    is_amount.push_back(target.is_amount ? 1 : 0);
-    deviations.push_back(target.deviation);
-    means.push_back(target.mean);
-  }
+  const std::vector<Target>& targets = model.schema.targets;
+  const auto of_each = [&](std::string_view name, auto value_of) {
+    return graph.list(name,
+                      targets | std::views::transform(value_of) | std::ranges::to<std::vector>());
+  };
   graph.add(R"(corrected = Add({}, {})
-               precise = Cast<to = 11>(corrected)
-               probabilities = Sigmoid(precise)
-               from_mean = Mul(precise, {})
-               amounts = Add(from_mean, {})
-               is_amount = Cast<to = 9>({})
-               precise_scores = Where(is_amount, amounts, probabilities)
-               scores = Cast<to = 1>(precise_scores))",
-            outputs, graph.scalar(model.logit_offset), graph.list("deviations", deviations),
-            graph.list("means", means), graph.ints(is_amount));
+               raw = Cast<to = 11>(corrected)
+               means = Identity({})
+               deviations = Identity({}))",
+            outputs, graph.scalar(model.logit_offset), of_each("means", &Target::mean),
+            of_each("deviations", &Target::deviation));
+  std::string scores = "raw";
+  for (std::set<std::string_view> done; const Target& target : targets) {
+    const Objective& objective = *target.objective;
+    if (!done.insert(objective.name).second) continue;
+    const auto is_its = [&](const Target& any) { return int64_t{any.objective == &objective}; };
+    graph.add(fmt::runtime(objective.onnx_score), objective.name);
+    graph.add(R"(is_{0} = Cast<to = 9>({1})
+                 with_{0} = Where(is_{0}, {0}, {2}))",
+              objective.name, of_each("columns", is_its), scores);
+    scores = fmt::format("with_{}", objective.name);
+  }
+  graph.add("scores = Cast<to = 1>({})", scores);
 }
 
 }  // namespace

@@ -31,7 +31,8 @@ std::string describe_graph(const Schema& schema, const input::GraphLayout& layou
   }
   Json scores = Json::array();
   for (const Target& target : schema.targets) {
-    scores.push_back({{"column", target.name}, {"kind", target.is_amount ? "amount" : "label"}});
+    scores.push_back(
+        {{"column", target.name}, {"kind", target.is_regression() ? "amount" : "label"}});
   }
   const Json all = {
       {"version", 1}, {"digest", digest}, {"keys", keys}, {"numbers", numbers}, {"scores", scores}};

@@ -11,10 +11,10 @@
 
 #include "spate/base/error.h"
 #include "spate/base/random.h"
-#include "spate/data/target.h"
 #include "spate/io/output/building.h"
 #include "spate/io/output/row_writer.h"
-#include "spate/train/metrics.h"
+#include "spate/objectives/metrics.h"
+#include "spate/objectives/objective.h"
 
 namespace spate {
 namespace {

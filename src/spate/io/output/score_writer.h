@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "spate/data/target.h"
-#include "spate/io/input/origin.h"
+#include "spate/data/batch.h"
 #include "spate/io/output/row_writer.h"
+#include "spate/objectives/objective.h"
 
 namespace spate {
 

@@ -1,59 +1,49 @@
 #include "spate/job/async/train_thread.h"
 
+#include "spate/downpour/async_embeddings.h"
+
 namespace spate {
 
-// Does what has to come between two steps.
-class TrainThread::Feed final : public Reader {
- public:
-  Feed(TrainThread& thread, BufferedReader& rows, const std::atomic<bool>& abandoned)
-      : owner_(thread), rows_(rows), abandoned_(abandoned) {}
+namespace {
 
-  void start(Position from) override { rows_.start(from); }
+// Every field's frequent rows correct a batch's common error, each as if it were alone, and so does
+// every step that is under way. Undamped, they overshoot, and AdaGrad then slows those rows for
+// good.
+StepperOptions damped(StepperOptions options) {
+  options.common_error_damping = 0.875F;
+  return options;
+}
 
-  std::optional<Batch> next() override {
-    std::optional<Batch> batch = abandoned_ ? std::nullopt : rows_.next();
-    if (!batch) return batch;
-    owner_.embeddings_.expect(rows_.next_keys());
-    owner_.update_.pick_up();
-    return batch;
-  }
+}  // namespace
 
- private:
-  TrainThread& owner_;
-  BufferedReader& rows_;
-  const std::atomic<bool>& abandoned_;
-};
-
-TrainThread::TrainThread(int thread, RunContext& run, Servers& servers, const DenseLayout& layout,
+TrainThread::TrainThread(int thread, const Plan& plan, const Options& options, Runtime& runtime,
+                         Sources sources, Servers& servers, const DenseLayout& layout,
                          DensePuller& puller, const std::stop_token& stop)
-    : run_(run),
-      thread_(thread),
+    : thread_(thread),
+      plan_(plan),
       servers_(servers),
       layout_(layout),
       puller_(puller),
-      table_(servers, sender_, table_to_score(run.plan->options).width(),
-             RemoteTable::Steps::kServers, run.options.row_wire()),
+      table_(servers, sender_, plan.recipe.table.width(), RemoteTable::Steps::kServers,
+             options.row_wire()),
       sink_(servers, sender_, layout.cut()),
-      embeddings_(table_, pushes_, run.runtime.allocator()),
-      replica_(run.runtime.compute(thread), run.plan->card.schema, run.plan->options, embeddings_,
-               alone(), stop, run.runtime.tracer()),
-      update_(run.runtime.compute(thread), replica_.network.weights(), layout, puller,
-              {thread, run.runtime.device_of(thread)}, sink_, pushes_),
-      pushes_(2 * run.options.max_pushes) {  // a step's dense gradients, and its rows'
-  const Plan& plan = *run.plan;
-  const Schema& schema = plan.card.schema;
-  training_ = buffered(run.data.training_rows(schema, plan.order));
-  validation_ = buffered(run.open_validation_rows());
-  if (plan.stops_by_same_period())
-    stopping_ = buffered(run.data.same_period_rows(schema, plan.order));
-  if (const auto order = plan.final_order())
-    held_out_ = buffered(run.data.training_rows(schema, *order));
-}
-
-TrainThread::Rows TrainThread::buffered(std::unique_ptr<Reader> source) const {
-  Rows rows = {std::move(source)};
-  if (rows.source) rows.buffer = run_.runtime.buffer(*rows.source, thread_);
-  return rows;
+      network_(plan.recipe.network(runtime.compute(thread))),
+      stepper_(network_,
+               std::make_unique<AsyncEmbeddings>(
+                   table_, pushes_, [this] { return leased_->next_keys(); }, network_.compute(),
+                   runtime.tracer()),
+               group_, damped(runtime.step_options(plan.recipe, stop, thread)), runtime.tracer()),
+      update_(network_.compute(), network_.weights(), layout, puller,
+              {thread, runtime.device_of(thread)}, sink_, pushes_),
+      pushes_(2 * options.max_pushes),  // a step's dense gradients, and its rows'
+      sources_(std::move(sources)) {
+  const auto buffered = [&](const std::unique_ptr<Reader>& source) {
+    return source ? runtime.buffer(*source, thread) : nullptr;
+  };
+  training_ = buffered(sources_.training);
+  validation_ = buffered(sources_.validation);
+  stopping_ = buffered(sources_.stopping);
+  held_out_ = buffered(sources_.held_out);
 }
 
 std::optional<LeaseResult> TrainThread::train(const Lease& window, const Quality& kept,
@@ -69,23 +59,23 @@ std::optional<LeaseResult> TrainThread::train(const Lease& window, const Quality
               .weight = step.weight()};
     rows_ += step.batch.rows;
     ++steps_;
-    if (validation_.buffer || window.pass > 0) return;
-    result.scored.add(step.outcomes, run_.plan->schedule.training_negative_weight);
+    if (abandoned) leased_->shutdown();
+    if (validation_ || window.pass > 0) return;
+    result.scored.add(step.outcomes, plan_.schedule.training_negative_weight);
   };
 
-  BufferedReader* rows = (window.final ? held_out_ : training_).buffer.get();
-  ensure(rows != nullptr, "the job makes a final pass, but this worker holds no rows out");
+  leased_ = (window.final ? held_out_ : training_).get();
+  ensure(leased_ != nullptr, "the job makes a final pass, but this worker holds no rows out");
   sender_.pass = window.pass;
   sender_.final = window.final;
-  if (window.final) replica_.stepper.set_offsets(run_.plan->final_offsets(kept));
+  if (window.final) stepper_.set_offsets(plan_.final_offsets(kept));
   const Sender::Sequences pushed_before = sender_.sequences;
   const int64_t bytes_before = table_.bytes_moved();
-  {
-    Feed feed(*this, *rows, abandoned);
-    feed.start({.pass = window.pass, .window = window.number});
-    rows->next_keys();  // the window is parsed first, or the weights would age meanwhile
+  leased_->start({.pass = window.pass, .window = window.number});
+  leased_->next_keys();  // the window is parsed first, or the weights would age meanwhile
+  if (!abandoned) {
     const DensePuller::Live live(puller_, thread_);
-    replica_.stepper.train(feed, update_, steps_, Stepper::kEveryStep, count);
+    stepper_.train(*leased_, update_, steps_, Stepper::kEveryStep, count);
   }
   pushes_.flush();
   tally.staleness = update_.take_staleness();
@@ -98,23 +88,22 @@ std::optional<LeaseResult> TrainThread::train(const Lease& window, const Quality
 
 LeaseResult TrainThread::validate() {
   LeaseResult result;
-  if (!validation_.buffer) return result;
+  if (!validation_) return result;
   puller_.refresh();
   update_.pick_up();
   const int64_t bytes_before = table_.bytes_moved();
-  const auto quality_on = [&](const Rows& rows) {
-    return evaluate(replica_.stepper, replica_.group, *rows.buffer,
-                    run_.plan->schedule.validation_negative_weight,
+  const auto quality_on = [&](Reader& rows) {
+    return evaluate(stepper_, group_, rows, plan_.schedule.validation_negative_weight,
                     [&](const Step& step) { result.tally.bad_rows += step.batch.bad_rows; });
   };
-  result.quality = quality_on(validation_);
-  if (stopping_.buffer) result.stopping = quality_on(stopping_);
+  result.quality = quality_on(*validation_);
+  if (stopping_) result.stopping = quality_on(*stopping_);
   result.tally.sparse_bytes = table_.bytes_moved() - bytes_before;
   return result;
 }
 
-void TrainThread::show_report(const Quality& quality) {
-  if (validation_.buffer) run_.report.keep(quality, replica_.network.weights().save(), embeddings_);
+void TrainThread::show_to(RunReport& report, const Quality& quality) {
+  if (validation_) report.keep(quality, network_.weights().save(), table_);
 }
 
 }  // namespace spate

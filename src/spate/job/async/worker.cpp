@@ -8,10 +8,13 @@
 #include <ranges>
 
 #include "spate/job/async/lease_loop.h"
+#include "spate/job/async/model_copier.h"
 #include "spate/job/async/train_thread.h"
 #include "spate/job/commands.h"
 #include "spate/job/run/connect.h"
 #include "spate/job/run/keeping.h"
+#include "spate/job/run/run_context.h"
+#include "spate/job/run/table_store.h"
 
 namespace spate {
 namespace {
@@ -29,15 +32,15 @@ Terms::value_type base_term(const RunInputs& inputs) {
 }
 
 // What decides what is learnt, most telling first.
-Terms terms_of(const Plan& plan, int servers) {
+Terms terms_of(const Plan& plan, const Servers& servers) {
   const Schema& schema = plan.card.schema;
   const RunInputs& inputs = plan.card.inputs;
   Terms terms = plan.card.options.values(Option::Role::kRun);
   if (const int format = plan.card.format; format > 1) {
     terms.emplace(terms.begin(), kFormatTerm, std::to_string(format));
   }
-  terms.emplace_back("the number of --servers", std::to_string(servers));
-  terms.emplace_back("--message-limit", std::to_string(plan.options.message_limit));
+  terms.emplace_back("the number of --servers", std::to_string(servers.count()));
+  terms.emplace_back("--message-limit", std::to_string(servers.options().piece_bytes / kKiB));
   for (const SchemaColumn& column : schema.columns) {
     terms.emplace_back("the column " + quote(column.name), format_as(column.kind));
   }
@@ -52,10 +55,10 @@ Terms terms_of(const Plan& plan, int servers) {
 
 // Whether the servers hold another job whose model is in --out already. Its worker was killed
 // before it could tell them, and they have nothing to lose.
-bool holds_published_job(const Servers& servers, const Plan& plan) {
+bool holds_published_job(const Servers& servers, const Plan& plan, const std::string& out) {
   const Terms theirs = servers.open_terms();
-  if (theirs.empty() || theirs == terms_of(plan, servers.count())) return false;
-  const std::optional<ModelCard> model = ModelCard::find(plan.options.out, Saved::kModel);
+  if (theirs.empty() || theirs == terms_of(plan, servers)) return false;
+  const std::optional<ModelCard> model = ModelCard::find(out, Saved::kModel);
   if (!model || !std::ranges::contains(theirs, Terms::value_type(kDataTerm, model->inputs.data)) ||
       !std::ranges::contains(theirs, base_term(model->inputs)))
     return false;
@@ -63,26 +66,25 @@ bool holds_published_job(const Servers& servers, const Plan& plan) {
   return status && status->phase == Phase::kFinished;
 }
 
-QueueOptions queue_of(RunContext& run) {
-  const Plan& plan = *run.plan;
+QueueOptions queue_of(const Plan& plan, const Options& options, Dataset& data) {
   const auto windows_of = [&](const TrainingOrder& order) {
-    return run.data.windows(plan.card.schema, order);
+    return data.windows(plan.card.schema, order);
   };
   return {.windows = windows_of(plan.order),
           .passes = plan.schedule.passes,
           .validated = plan.validation != Validation::kProgressive,
           .checkpoint_every = plan.schedule.checkpoint_every,
-          .lease_seconds = plan.options.lease_seconds,
-          .slow_start = plan.options.slow_start,
+          .lease_seconds = options.lease_seconds,
+          .slow_start = options.slow_start,
           .final_windows = plan.final_order().transform(windows_of).value_or(0)};
 }
 
 // A server that lasts only as long as the worker. What has to last is in --out.
 class EmbeddedServer {
  public:
-  explicit EmbeddedServer(RunContext& run)
-      : scratch_(std::filesystem::path(run.options.out) / ".spate-server"),
-        server_({.folder = scratch_.path, .checkpoint_seconds = INFINITY}, run.runtime.pool()) {}
+  EmbeddedServer(const std::filesystem::path& out, TaskPool& pool)
+      : scratch_(out / ".spate-server"),
+        server_({.folder = scratch_.path, .checkpoint_seconds = INFINITY}, pool) {}
 
   const Server& server() const { return server_; }
 
@@ -113,17 +115,19 @@ class Worker final : LeaseHandler {
         copier_(copier),
         checkpoint_(checkpoint),
         servers_(connect(run.options, run.observer, stop_.get_token(), embedded)),
-        replaces_job_(plan_.options.replace || holds_published_job(*servers_, plan_)),
-        first_weights_(first_weights(run.runtime.compute(), plan_.card.schema, plan_.options)),
+        replaces_job_(run.options.replace ||
+                      holds_published_job(*servers_, plan_, run.options.out)),
+        first_weights_(plan_.recipe.network(run.runtime.compute()).weights().save()),
         layout_(first_weights_, servers_->count(), servers_->options().piece_bytes),
         store_(*servers_, &layout_, run.runtime.allocator(), run.runtime.pool()),
         source_(*servers_, layout_.cut()),
         puller_(source_, layout_.cut(), run.runtime.devices(), run.runtime.allocator(),
                 run.runtime.train_threads(),
-                {plan_.options.pull_every, plan_.options.max_stale, servers_->options().patience},
+                {run.options.pull_every, run.options.max_stale, servers_->options().patience},
                 stop_.get_token(), run.runtime.tracer()),
         threads_(make_threads()),
-        queue_(*servers_, terms_of(plan_, servers_->count()), queue_of(run), replaces_job_) {}
+        queue_(*servers_, terms_of(plan_, *servers_), queue_of(plan_, run.options, run.data),
+               replaces_job_) {}
 
   TrainResult run() {
     announce();
@@ -154,10 +158,21 @@ class Worker final : LeaseHandler {
   }
 
  private:
+  TrainThread::Sources open_rows() {
+    const Schema& schema = plan_.card.schema;
+    Dataset& data = run_.data;
+    TrainThread::Sources rows = {data.training_rows(schema, plan_.order),
+                                 run_.open_validation_rows()};
+    if (plan_.stops_by_same_period()) rows.stopping = data.same_period_rows(schema, plan_.order);
+    if (const auto order = plan_.final_order()) rows.held_out = data.training_rows(schema, *order);
+    return rows;
+  }
+
   std::deque<TrainThread> make_threads() {
     std::deque<TrainThread> threads;
     for (int thread = 0; thread < run_.runtime.train_threads(); ++thread) {
-      threads.emplace_back(thread, run_, *servers_, layout_, puller_, stop_.get_token());
+      threads.emplace_back(thread, plan_, run_.options, run_.runtime, open_rows(), *servers_,
+                           layout_, puller_, stop_.get_token());
     }
     return threads;
   }
@@ -230,8 +245,13 @@ class Worker final : LeaseHandler {
 
   LeaseResult set_up(int64_t attempt) {
     const Span span(run_.runtime.tracer(), "load");
-    store_.create(table_to_train(plan_.card.schema, plan_.options), plan_.optimizer,
-                  {attempt, replaces_job_});
+    const std::unique_ptr<TableStore> table =
+        open_table_store(plan_.recipe.table, run_.options.row_wire(), run_.runtime,
+                         ServerJob{.servers = servers_,
+                                   .claim = {attempt, replaces_job_},
+                                   .shared = true,
+                                   .optimizer = plan_.recipe.optimizer,
+                                   .dense = &layout_});
     Allocator& allocator = run_.runtime.allocator();
     const ModelReader* from =
         checkpoint_ == nullptr && run_.base ? &run_.base->reader : checkpoint_;
@@ -239,28 +259,30 @@ class Worker final : LeaseHandler {
     JobProgress progress = JobProgress::restore(state);
     JobStatus& status = progress.job_status;
     if (!status.replaces) status.replaces = run_.publisher.replaces();
-    if (status.may_rewind() && plan_.final_order()) bring_best(status.kept.progress.pass, attempt);
+    if (status.may_rewind() && plan_.final_order())
+      bring_best(*table, status.kept.progress.pass, attempt);
     if (from != nullptr) {
-      load(*from, state, attempt);
+      load(*table, *from, state, attempt);
     } else {
       store_.load_dense(first_weights_, {}, attempt);
     }
-    store_.save();
+    table->begin_pass(status.pass);
     if (checkpoint_ != nullptr) run_.observer.notice(resuming_after(status.total.rows));
     return {.start = progress.save(allocator)};
   }
 
-  void load(const ModelReader& saved, const NamedTensors& state, int64_t attempt) {
-    store_.load_table(saved, attempt, stop_.get_token());
+  void load(TableStore& table, const ModelReader& saved, const NamedTensors& state,
+            int64_t attempt) {
+    table.load(saved, stop_.get_token());
     store_.load_dense(saved.dense(run_.runtime.allocator()), state, attempt);
   }
 
   // Servers go back to a model from their own folders, so a job that moves brings that along. A
   // checkpoint lacks it if the pass under way had just replaced it, and will do so again.
-  void bring_best(int64_t pass, int64_t attempt) {
+  void bring_best(TableStore& table, int64_t pass, int64_t attempt) {
     const std::optional<ModelReader> best = ModelReader::find(run_.options.out, Saved::kBest);
     if (!best || ModelCard::of(*best, run_.options.out).result.kept.pass != pass + 1) return;
-    load(*best, best->state(run_.runtime.allocator()), attempt);
+    load(table, *best, best->state(run_.runtime.allocator()), attempt);
     store_.set_aside(pass, attempt);
   }
 
@@ -275,7 +297,7 @@ class Worker final : LeaseHandler {
     LeaseResult result = thread.validate();
     if (EarlyStopping::clears(result.stopping.value_or(result.quality), lease.bar)) {
       store_.keep(lease.pass);
-      thread.show_report(result.quality);
+      thread.show_to(run_.report, result.quality);
     }
     return result;
   }
@@ -314,7 +336,7 @@ class Worker final : LeaseHandler {
   std::stop_source stop_;
   std::stop_callback<std::function<void()>> on_stop_{run_.observer.stop_token(),
                                                      [this] { stop_.request_stop(); }};
-  std::unique_ptr<Servers> servers_;
+  std::shared_ptr<Servers> servers_;
   const bool replaces_job_;  // any other that the servers hold
   NamedTensors first_weights_;
   DenseLayout layout_;
@@ -325,8 +347,8 @@ class Worker final : LeaseHandler {
   RemoteQueue queue_;  // last, so that a worker that cannot start has not joined
 };
 
-}  // namespace
-
+// That of the job which the servers are in the middle of, or else the latest. It does not wait for
+// them.
 int format_to_join(RunContext& run) {
   const int latest = ModelCard().format;
   if (run.options.servers.empty() || run.options.replace) return latest;
@@ -335,10 +357,39 @@ int format_to_join(RunContext& run) {
   return terms.empty() || has_format ? latest : 1;
 }
 
-TrainResult work(RunContext& run, ModelCopier& copier, const ModelReader* checkpoint) {
+Outcome train_as_worker(RunContext& run) {
+  ModelCopier copier(run);
+  std::optional<ModelReader> checkpoint =
+      run.options.resume ? ModelReader::find(run.options.out, Saved::kCheckpoint) : std::nullopt;
+  if (const auto outcome = prepare_run(run, checkpoint, format_to_join(run))) return *outcome;
+  run.plan->order.leased = true;
+  // A stale gradient is already a delayed one, and a long mean would delay it further.
+  run.plan->recipe.optimizer.mean_decay = 0.6F;
+
   std::optional<EmbeddedServer> embedded;
-  if (run.options.servers.empty()) embedded.emplace(run);
-  return Worker(run, copier, checkpoint, embedded ? &embedded->server() : nullptr).run();
+  if (run.options.servers.empty()) embedded.emplace(run.options.out, run.runtime.pool());
+  return Worker(run, copier, checkpoint ? &*checkpoint : nullptr,
+                embedded ? &embedded->server() : nullptr)
+      .run();
+}
+
+}  // namespace
+
+Outcome train_async(const Settings& settings, Observer& observer, Communicator& ranks) {
+  RunContext run(settings, observer, ranks, Runtime::Steps::kSeveral);
+  ensure(ranks.rank().count == 1, "an asynchronous worker is a job's only rank");
+  if (run.options.compress != "none") {
+    throw InputError(
+        "--compress is for ranks that keep in step. With --mode async, pass --compress none.");
+  }
+  if (!run.can_reread()) {
+    throw InputError(
+        "workers take their rows from anywhere in the input, which a pipe does not allow. Save it "
+        "to a file.");
+  }
+  Outcome outcome = train_as_worker(run);
+  run.runtime.close_trace();
+  return outcome;
 }
 
 }  // namespace spate

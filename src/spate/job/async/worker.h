@@ -3,15 +3,10 @@
 
 #pragma once
 
-#include "spate/job/async/model_copier.h"
+#include "spate/job/run/resume.h"
 
 namespace spate {
 
-// That of the job which the servers are in the middle of, or else the latest. It does not wait for
-// them.
-int format_to_join(RunContext& run);
-
-// `checkpoint` may be null. It matters only if the servers do not hold the job yet.
-TrainResult work(RunContext& run, ModelCopier& copier, const ModelReader* checkpoint);
+Outcome train_async(const Settings& settings, Observer& observer, Communicator& ranks);
 
 }  // namespace spate

@@ -51,7 +51,7 @@ DemoResult demo(const Settings& settings, Observer& observer) {
   Settings testing(kEval);
   testing.set("data", {result.test_file.out});
   testing.set("device", {options.device});  // and not --trace, which is of the training
-  if (settings.has("threads")) testing.set("threads", {fmt::to_string(options.threads)});
+  if (options.threads) testing.set("threads", {fmt::to_string(*options.threads)});
   result.test = eval(result.training.model, testing, observer);
   return result;
 }

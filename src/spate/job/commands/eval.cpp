@@ -2,7 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include <deque>
 #include <filesystem>
 
 #include "spate/assess/assessor.h"
@@ -20,58 +19,6 @@ namespace {
 
 constexpr int64_t kRowsToPermute = 1 << 15;
 constexpr ImportanceSample::Effort kEffortOfEval = {.scorings = 1 << 21};
-
-// A batch's inputs go to the device and are let go. This gives each a copy of itself, on the host,
-// as its origin.
-class HostCopies final : public Reader {
- public:
-  explicit HostCopies(std::unique_ptr<Reader> rows) : rows_(std::move(rows)) {}
-
-  void start(Position from) override { rows_->start(from); }
-  std::optional<Batch> next() override {
-    std::optional<Batch> batch = rows_->next();
-    if (batch) batch->origin = Batch(*batch);
-    return batch;
-  }
-
-  static const Batch& of(const Batch& batch) {
-    const auto* copy = std::any_cast<Batch>(&batch.origin);
-    return copy != nullptr ? *copy : batch;  // one that only keeps in step has no inputs
-  }
-  static const Batch& of(Batch&& temporary) = delete;
-
- private:
-  std::unique_ptr<Reader> rows_;
-};
-
-// Remembers what each look-up gave until its step has ended, by when the next may have begun.
-class LookUpLog final : public Embeddings {
- public:
-  explicit LookUpLog(Embeddings& table) : table_(table) {}
-
-  std::vector<float> take_oldest() {
-    std::vector<float> rows = std::move(log_.front());
-    log_.pop_front();
-    return rows;
-  }
-
-  int64_t width() const override { return table_.width(); }
-  void look_up(std::span<const uint64_t> keys, std::span<float> rows) override {
-    table_.look_up(keys, rows);
-    log_.emplace_back(rows.begin(), rows.end());
-  }
-  void pull(std::span<const uint64_t> keys, std::span<const uint16_t> spaces,
-            std::span<float> rows) override {
-    table_.pull(keys, spaces, rows);
-  }
-  Changed push(const KeyCounts& seen, std::span<const float> gradients, int64_t step) override {
-    return table_.push(seen, gradients, step);
-  }
-
- private:
-  Embeddings& table_;
-  std::deque<std::vector<float>> log_;
-};
 
 struct Measured {
   Assessment assessment;
@@ -94,14 +41,13 @@ Measured measure(Scoring& scoring, const Schema& schema, RowSample* sample) {
     throw InputError(
         "--baseline has to read the input twice, which a pipe does not allow. Save it to a file.");
   }
-  HostCopies rows(data ? data->labelled_rows(schema, kScoringBatch, assessor.keep())
-                       : std::make_unique<NoRows>());
-  LookUpLog table(scoring.table());
-  const auto take = [&](const Step& step) {
-    assessor.add(HostCopies::of(step.batch), table.take_oldest(), step.outcomes);
-    if (sample != nullptr) sample->add(HostCopies::of(step.batch));
-  };
-  scoring.run(rows, take, table);
+  const std::unique_ptr<Reader> rows =
+      data ? data->labelled_rows(schema, kScoringBatch, assessor.keep())
+           : std::make_unique<NoRows>();
+  scoring.run(*rows, [&](const Step& step) {
+    assessor.add(step.batch, step.rows, step.outcomes);
+    if (sample != nullptr) sample->add(step.batch);
+  });
 
   Measured measured = {.coverage = assessor.coverage_meter().coverage(ranks)};
   if (data) measured.skipped = data->share_findings().at("rows");
@@ -137,7 +83,8 @@ TargetMatches match_targets(const Scoring& model, const Scoring& baseline) {
   TargetMatches matches;
   for (const Target& own : input::targets_as_named(model.schema(), options.input)) {
     const auto same = std::ranges::find_if(theirs, [&](const Target& other) {
-      return input::fold(other.name) == input::fold(own.name) && other.is_amount == own.is_amount;
+      return input::fold(other.name) == input::fold(own.name) &&
+             other.is_regression() == own.is_regression();
     });
     matches.emplace_back();
     if (same != theirs.end()) matches.back() = same - theirs.begin();
@@ -233,7 +180,7 @@ EvalResult eval(const std::string& model, const Settings& settings, Observer& ob
 
   EvalResult result = {own.assessment, own.bad_rows,
                        options.group,  feature_names(schema),
-                       own.coverage,   scoring.model().norms().back().coverage()};
+                       own.coverage,   scoring.card().norms().back().coverage()};
   if (baseline) result.baseline = EvalResult::Baseline{baseline->assessment, options.baseline};
   if (options.report.empty()) return result;
 
@@ -242,8 +189,8 @@ EvalResult eval(const std::string& model, const Settings& settings, Observer& ob
                                     scoring.table(), allocator);
   result.report = options.report;
   if (!page) return result;
-  result.findings = importance.permute(options, /*negative_weight=*/1, kEffortOfEval,
-                                       scoring.runtime(), observer.stop_token());
+  result.findings = importance.permute(scoring.card().recipe(), /*negative_weight=*/1,
+                                       kEffortOfEval, scoring.runtime(), observer.stop_token());
   page->write(report::eval_page(facts_of(summarise(scoring.saved(), model, allocator)),
                                 options.data, result));
   return result;

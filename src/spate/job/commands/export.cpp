@@ -4,7 +4,9 @@
 
 #include "spate/job/commands.h"
 #include "spate/job/run/out_path.h"
+#include "spate/job/run/runtime.h"
 #include "spate/saved/loaded_model.h"
+#include "spate/saved/model_card.h"
 
 namespace spate {
 
@@ -15,18 +17,21 @@ ExportResult export_model(const std::string& model, const Settings& settings, Ob
   refuse_to_write_in_model("--onnx", options.onnx, saved);
   OnnxFiles files(options.onnx, options.external_from, observer.stop_token());
 
-  TaskPool pool(options.threads > 0 ? options.threads : available_cores());
-  LoadedModel finished(saved, model, pool, observer.stop_token());
-  const OnnxFiles::Written written = export_onnx({.schema = finished.schema(),
-                                                  .network = finished.network(),
-                                                  .table = finished.table(),
-                                                  .logit_offset = finished.logit_offset(),
-                                                  .digest = finished.card().result.kept.digest},
+  const ModelCard card = ModelCard::of(saved, model);
+  Runtime runtime(options);
+  LoadedModel loaded(card.recipe(), saved.dense(runtime.allocator()), runtime.compute(),
+                     runtime.pool());
+  loaded.load_rows(saved, observer.stop_token());
+  const OnnxFiles::Written written = export_onnx({.schema = card.schema,
+                                                  .network = loaded.network(),
+                                                  .table = loaded.table(),
+                                                  .logit_offset = loaded.recipe().logit_offset,
+                                                  .digest = card.result.kept.digest},
                                                  files);
   return {.onnx = options.onnx,
           .external_data = written.external_data,
           .bytes = written.bytes,
-          .table_rows = finished.table().rows()};
+          .table_rows = loaded.table().rows()};
 }
 
 }  // namespace spate

@@ -11,7 +11,7 @@ namespace spate {
 void serve(const Settings& settings, Observer& observer) {
   const Options options = settings.options();
   if (options.dir.empty()) throw InputError("server needs --dir, the folder to keep its part in.");
-  TaskPool pool(options.threads > 0 ? options.threads : available_cores());
+  TaskPool pool(options.threads.value_or(available_cores()));
   Server server(
       {.folder = options.dir,
        .listen = address_of("--listen", options.listen),

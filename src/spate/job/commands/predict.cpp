@@ -29,9 +29,7 @@ PredictResult predict(const std::string& model, const Settings& settings, Observ
   ScoreWriter writer(options.out, options.keep, scoring.schema().targets, observer.stop_token(),
                      [&](std::string_view sentence) { observer.notice(sentence); });
   scoring.run(*data.rows_to_score(scoring.schema(), kScoringBatch, options.keep),
-              [&](const Step& step) {
-                writer.write(step.outcomes.logits, std::any_cast<const Origin&>(step.batch.origin));
-              });
+              [&](const Step& step) { writer.write(step.outcomes.logits, step.batch.origin); });
   scoring.notice_drift();
   return {.out = options.out, .rows = writer.finish(), .bad_rows = data.bad_rows()};
 }
@@ -45,7 +43,7 @@ Scores predict_in_memory(const std::string& model, const Settings& settings, Obs
   Scores scores = {.targets = std::ssize(targets)};
   scoring.run(*data.rows_to_score(scoring.schema(), kScoringBatch), [&](const Step& step) {
     auto logit = step.outcomes.logits.begin();
-    for (const bool skipped : std::any_cast<const Origin&>(step.batch.origin).skipped) {
+    for (const bool skipped : step.batch.origin.skipped) {
       for (const Target& target : targets)
         scores.values.push_back(skipped ? NAN : target.score(*logit++));
     }

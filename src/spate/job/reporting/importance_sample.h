@@ -31,9 +31,8 @@ class ImportanceSample {
   };
 
   // Each column's importance, on as many rows as the effort allows. Nothing if those are too few.
-  std::optional<SampleFindings> permute(const Options& options, double negative_weight,
-                                        Effort effort, Runtime& runtime,
-                                        const std::stop_token& stop) const;
+  std::optional<SampleFindings> permute(const Recipe& recipe, double negative_weight, Effort effort,
+                                        Runtime& runtime, const std::stop_token& stop) const;
 
  private:
   std::shared_ptr<const RowSample> sample_;

@@ -5,7 +5,6 @@
 #include "spate/io/input/redact.h"
 #include "spate/io/model/own_file.h"
 #include "spate/job/reporting/summary.h"
-#include "spate/job/run/run_context.h"
 
 namespace spate {
 namespace {
@@ -61,18 +60,17 @@ class RunReport::SampledReader final : public Reader {
 
   void start(Position from) override {
     rows_->start(from);
-    RunContext& run = report_.run_;
     const std::scoped_lock lock(report_.mutex_);
     sample_ = report_.sample_
                   ? nullptr
-                  : std::make_shared<RowSample>(run.plan->card.schema, kSampledValidationRows,
-                                                run.runtime.allocator());
+                  : std::make_shared<RowSample>(report_.plan_->card.schema, kSampledValidationRows,
+                                                report_.runtime_.allocator());
   }
 
   std::optional<Batch> next() override {
     std::optional<Batch> batch = rows_->next();
     if (!sample_) return batch;
-    const Span span(report_.run_.runtime.tracer(), "sample for the report");
+    const Span span(report_.runtime_.tracer(), "sample for the report");
     if (batch) {
       sample_->add(*batch);
     } else {
@@ -89,21 +87,19 @@ class RunReport::SampledReader final : public Reader {
   std::shared_ptr<RowSample> sample_;
 };
 
-std::stop_token RunReport::Notes::stop_token() const { return report_.run_.observer.stop_token(); }
+std::stop_token RunReport::Notes::stop_token() const { return report_.observer_.stop_token(); }
 
 void RunReport::Notes::notice(std::string_view sentence) {
   constexpr size_t kMostNotes = 50;
-  report_.run_.observer.notice(sentence);
+  report_.observer_.notice(sentence);
   const std::scoped_lock lock(report_.mutex_);
   if (said.size() < kMostNotes) said.emplace_back(sentence);
 }
 
-RunReport::RunReport(RunContext& run) : run_(run), last_lap_(run.started) {}
-
 std::unique_ptr<Reader> RunReport::watch(std::unique_ptr<Reader> rows) {
   const std::scoped_lock lock(mutex_);
   watching_ = true;
-  if (!run_.ranks.rank().is_first()) return rows;
+  if (!runtime_.ranks().rank().is_first()) return rows;
   return std::make_unique<SampledReader>(*this, std::move(rows));
 }
 
@@ -125,7 +121,7 @@ void RunReport::stepped(const Progress& progress) {
 }
 
 void RunReport::validated(PassResult pass) {
-  pass.quality.name_after(run_.plan->card.schema.targets);
+  pass.quality.name_after(plan_->card.schema.targets);
   const std::scoped_lock lock(mutex_);
   lap(watching_ ? Journal::kValidating : Journal::kTraining);
   journal_.add(pass);
@@ -137,14 +133,14 @@ void RunReport::saved() {
 }
 
 void RunReport::keep(const Quality& quality, NamedTensors dense, Embeddings& table) {
-  const Schema& schema = run_.plan->card.schema;
-  Allocator& allocator = run_.runtime.allocator();
+  const Schema& schema = plan_->card.schema;
+  Allocator& allocator = runtime_.allocator();
   std::unique_lock lock(mutex_);
   if (!watching_ || quality.rows == 0) return;
   const auto sample = sample_ ? sample_ : std::make_shared<RowSample>(schema, 0, allocator);
   lock.unlock();  // the table may be slow to answer
 
-  const Span span(run_.runtime.tracer(), "sample for the report");
+  const Span span(runtime_.tracer(), "sample for the report");
   ImportanceSample importance(sample, schema, std::move(dense), table, allocator);
   lock.lock();
   importance_.emplace(std::move(importance));
@@ -171,7 +167,7 @@ void RunReport::recall(const ModelReader& checkpoint) {
   const nlohmann::json& state = checkpoint.run_state();
   if (!state.contains("journal")) return;
   const std::scoped_lock lock(mutex_);
-  journal_ = Journal::restore(state["journal"], run_.plan->card.schema.targets);
+  journal_ = Journal::restore(state["journal"], plan_->card.schema.targets);
 }
 
 void RunReport::forget() {
@@ -182,8 +178,8 @@ void RunReport::forget() {
 void RunReport::finish(const TrainResult& result, bool commits,
                        FunctionRef<void(const std::optional<SampleFindings>&)> commit) {
   const std::scoped_lock lock(mutex_);
-  const bool writes =
-      run_.ranks.rank().is_first() && (commits || importance_of(result.kept.quality) != nullptr);
+  const bool writes = runtime_.ranks().rank().is_first() &&
+                      (commits || importance_of(result.kept.quality) != nullptr);
   lap(Journal::kSaving);
   std::optional<SampleFindings> findings = writes ? measure_importance(result) : std::nullopt;
   lap(Journal::kReporting);
@@ -197,20 +193,19 @@ void RunReport::finish(const TrainResult& result, bool commits,
 std::optional<SampleFindings> RunReport::measure_importance(const TrainResult& result) {
   const ImportanceSample* importance = importance_of(result.kept.quality);
   if (importance == nullptr) return std::nullopt;
-  const Span span(run_.runtime.tracer(), "permute for the report");
+  const Span span(runtime_.tracer(), "permute for the report");
   try {
-    return importance->permute(run_.plan->options, run_.plan->schedule.validation_negative_weight,
-                               effort_after(result), run_.runtime, {});
+    return importance->permute(plan_->recipe, plan_->schedule.validation_negative_weight,
+                               effort_after(result), runtime_, {});
   } catch (const Error& error) {
-    run_.observer.notice(fmt::format("the report has no importance of columns: {}", error.what()));
+    observer_.notice(fmt::format("the report has no importance of columns: {}", error.what()));
     return std::nullopt;
   }
 }
 
 void RunReport::write_files(std::optional<SampleFindings> findings) {
-  const Span span(run_.runtime.tracer(), "write the report");
-  const std::string& out = run_.options.out;
-  const ModelSummary model = summarise(ModelReader(out), out, run_.runtime.allocator());
+  const Span span(runtime_.tracer(), "write the report");
+  const ModelSummary model = summarise(ModelReader(out_), out_, runtime_.allocator());
   const KeptModel& kept = model.training.kept;
   const Journal::Pass* pass = journal_.pass_with(kept.quality);  // which has its curves too
   const report::RunFacts facts = {
@@ -223,11 +218,10 @@ void RunReport::write_files(std::optional<SampleFindings> findings) {
       .findings = std::move(findings),
       .input_wait_share = model.training.input_wait_share,
       .memory = memory_of(model)};
-  replace_or_remove(metrics_file(out), as_json_lines(model, journal_, facts.findings),
-                    run_.observer);
+  replace_or_remove(metrics_file(out_), as_json_lines(model, journal_, facts.findings), observer_);
   std::vector<std::string> notes = notes_.said;
   for (std::string& note : notes) note = redact_values(note, model.schema.names());
-  replace_or_remove(report_file(out), report::training_page(facts, notes), run_.observer);
+  replace_or_remove(report_file(out_), report::training_page(facts, notes), observer_);
 }
 
 }  // namespace spate

@@ -9,21 +9,23 @@
 #include <vector>
 
 #include "spate/job/reporting/importance_sample.h"
+#include "spate/job/run/plan.h"
 #include "spate/report/journal.h"
 #include "spate/saved/model_card.h"
 
 namespace spate {
 
-struct RunContext;
-
 // Thread-safe. Among ranks each has one and makes the same calls, and the first writes.
 class RunReport {
  public:
-  // It looks only at when the context started, so it may be a part of it.
-  explicit RunReport(RunContext& run);
+  // `out` is the model's folder. What it is given, here and in follow(), must outlive it.
+  RunReport(std::string out, Runtime& runtime, Observer& observer, Clock::time_point started)
+      : out_(std::move(out)), runtime_(runtime), observer_(observer), last_lap_(started) {}
 
   // For the input, whose notices then go to the report as well as to the user.
   Observer& input_observer() { return notes_; }
+  // Before all that follows.
+  void follow(const Plan& plan) { plan_ = &plan; }
   // The same validation rows, of which it keeps a sample.
   std::unique_ptr<Reader> watch(std::unique_ptr<Reader> rows);
 
@@ -72,7 +74,10 @@ class RunReport {
   std::optional<SampleFindings> measure_importance(const TrainResult& result);
   void write_files(std::optional<SampleFindings> findings);
 
-  RunContext& run_;
+  const std::string out_;
+  Runtime& runtime_;
+  Observer& observer_;
+  const Plan* plan_ = nullptr;
   mutable std::mutex mutex_;
   Notes notes_{*this};
   Clock::time_point last_lap_;

@@ -229,7 +229,7 @@ std::string shape_of(const ModelSummary& model) {
   const Options options = model.options.options();
   const Model& kind = find_model(options.model);
   std::string shape = options.model;
-  if (options.members > 1) shape += fmt::format(", {} members", options.members);
+  if (options.members > 1) shape += fmt::format(", {} members", *options.members);
   if (kind.uses_vectors) shape += fmt::format(", vectors of {}", options.dim);
   if (kind.uses_hidden) shape += fmt::format(", layers {}", fmt::join(options.hidden, ","));
   return fmt::format("{}, {}", shape, counted(model.dense_weights, "dense weight"));

@@ -72,7 +72,8 @@ Schema Gate::schema_to_train() const {
     schema.mean_weight = night_.mean_weight;
   for (auto&& [i, target] : std::views::enumerate(schema.targets)) {
     const Norm::OfTarget& own = night_.targets[i];
-    if (!target.is_amount || !departs.other_scale(i) || !std::isnormal(own.deviation)) continue;
+    if (!target.is_regression() || !departs.other_scale(i) || !std::isnormal(own.deviation))
+      continue;
     target.mean = own.mean;
     target.deviation = own.deviation;
   }
@@ -101,7 +102,7 @@ std::string Gate::check_input() {
 
 std::string Gate::one_class_label() const {
   for (const auto& [i, target] : std::views::enumerate(schema_.targets)) {
-    if (target.is_amount || !Departures{usual_.front(), night_}.one_class(i)) continue;
+    if (target.is_regression() || !Departures{usual_.front(), night_}.one_class(i)) continue;
     return fmt::format("the labels in column {} are all {}, where {:.3g}% are usually positive",
                        name_of(i), night_.targets[i].mean == 0 ? "negative" : "positive",
                        100 * usual_.front().targets[i].mean);
@@ -139,7 +140,7 @@ std::string Gate::departure_from(const Norm& usual) const {
   for (const auto& [i, target] : std::views::enumerate(schema_.targets)) {
     const Norm::OfTarget& now = night_.targets[i];
     const Norm::OfTarget& then = usual.targets[i];
-    const bool compares_rate = !target.is_amount && same_target_[i] && same_negative_rate_;
+    const bool compares_rate = !target.is_regression() && same_target_[i] && same_negative_rate_;
     if (compares_rate && departs.mirrored_rate(i)) {
       return fmt::format(
           "the labels in column {} look inverted: {:.3g}% are positive, where {:.3g}% usually are",
@@ -150,7 +151,7 @@ std::string Gate::departure_from(const Norm& usual) const {
           "{:.3g}% of the labels in column {} are positive, where {:.3g}% usually are",
           100 * now.mean, name_of(i), 100 * then.mean);
     }
-    if (target.is_amount && departs.other_scale(i)) {
+    if (target.is_regression() && departs.other_scale(i)) {
       return fmt::format(
           "the amounts in column {} are on another scale: their mean is {:.4g} and their deviation "
           "{:.4g}, where those are usually {:.4g} and {:.4g}",
@@ -235,7 +236,7 @@ std::string Gate::check_model(const ModelReader& trained, const ModelCard& recor
           name_of(i), (1 + skills_[i].value) / 2);
     }
     // A rate that drifts raises the loss too, but leaves the ranking as good.
-    const double bar = skill_lost[i] < 0.01 ? 0.1 : target.is_amount ? 0.02 : 0.01;
+    const double bar = skill_lost[i] < 0.01 ? 0.1 : target.is_regression() ? 0.02 : 0.01;
     if (rise > bar && rise > kErrors * error) {
       return fmt::format(
           "the new model is clearly worse on --valid than the one that it continues: its loss on "
@@ -245,7 +246,7 @@ std::string Gate::check_model(const ModelReader& trained, const ModelCard& recor
     // Positives may be too rare for the sample to miss them, but this figure is of every row.
     Norm all = night_;
     all.rows = quality.rows;
-    if (kept.validation == Validation::kProgressive && !target.is_amount && !quality.auc &&
+    if (kept.validation == Validation::kProgressive && !target.is_regression() && !quality.auc &&
         Departures{usual_.front(), all}.one_class(i)) {
       return fmt::format("the labels in column {} are all of one class", name_of(i));
     }

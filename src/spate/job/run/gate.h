@@ -22,8 +22,8 @@ class Gate {
   Gate(const BaseModel& base, Schema schema, const Options& options, Dataset& data, Dataset* valid,
        Runtime& runtime, std::stop_token stop);
 
-  // The schema, with the input's own scale for weights or amounts that are on another. Their
-  // gradients would otherwise leave accumulators that stop all later learning.
+  // The schema, with the input's own scale for weights or regression targets that are on another.
+  // Their gradients would otherwise leave accumulators that stop all later learning.
   Schema schema_to_train() const;
 
   std::string check_input();

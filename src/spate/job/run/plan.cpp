@@ -12,8 +12,6 @@
 namespace spate {
 namespace {
 
-constexpr float kInitialAccumulator = 0.3F;
-
 // Small inputs get small batches, so that a pass still has enough steps to learn from.
 int64_t default_batch_size(std::optional<int64_t> rows) {
   constexpr uint64_t kLargest = 1024;
@@ -49,24 +47,18 @@ void choose_regularisers(Options& options, std::optional<int64_t> passes, int64_
   constexpr float kSparsePrior = 15;
   const bool penalised = passes != 1 && options.init_from.empty();
   const float per_row = !penalised ? 0 : 1 / static_cast<float>(std::max<int64_t>(rows, 1));
-  if (options.weight_decay < 0)
+  if (!options.weight_decay)
     options.weight_decay = std::min(kDensePrior * per_row, kStrongestDenseDecay);
-  if (options.sparse_decay < 0) options.sparse_decay = kSparsePrior * per_row;
-  if (options.id_dropout < 0) options.id_dropout = passes == 1 ? 0 : 1;
+  if (!options.sparse_decay) options.sparse_decay = kSparsePrior * per_row;
+  if (!options.id_dropout) options.id_dropout = passes == 1 ? 0 : 1;
 }
 
 // What a small input teaches depends much on the first weights, and it takes seconds to learn
 // anyway. But wider rows would leave room for fewer IDs in a table with a cap.
 int default_members(const Options& options, std::optional<int64_t> passes, int64_t rows) {
   constexpr int64_t kMostRows = 100'000;
-  if (options.max_table_memory > 0) return 1;
+  if (options.table.max_bytes > 0) return 1;
   return find_model(options.model).uses_hidden && !passes && rows <= kMostRows ? 4 : 1;
-}
-
-OptimizerOptions::Rule rule_of(std::string_view name) {
-  using enum OptimizerOptions::Rule;
-  if (name == "adam") return kAdam;
-  return name == "nesterov" ? kNesterov : kMomentum;
 }
 
 void choose_model(const Schema& schema, Options& options) {
@@ -78,7 +70,7 @@ void choose_model(const Schema& schema, Options& options) {
   }
   if (several && options.wide)
     throw InputError("--wide is for a model that predicts one column. Leave it out.");
-  if (options.negative_rate != 1 && (several || schema.targets.front().is_amount)) {
+  if (options.negative_rate != 1 && (several || schema.targets.front().is_regression())) {
     throw InputError(
         "--negative-rate corrects the scores of one label. For other targets, give the kept "
         "negative rows a --weight.");
@@ -102,9 +94,8 @@ std::optional<RowTime> time_of(const Options& options, Dataset& data, const Plan
 }
 
 // Sets how the plan validates, and whether it shuffles.
-void choose_validation(Plan& plan, Dataset& data, const Plan::Start& start,
+void choose_validation(Plan& plan, const Options& options, Dataset& data, const Plan::Start& start,
                        const std::optional<RowTime>& time, Observer& observer) {
-  const Options& options = plan.options;
   const bool by_flag = time && !options.input.time.empty();
   const auto choose = [&](Validation validation, bool forward = false) {
     plan.validation = validation;
@@ -152,9 +143,9 @@ std::optional<int64_t> choose_passes(const Options& options, Validation validati
   if (options.epochs > 1 && !can_reread) {
     throw InputError(
         "--epochs {} has to read the input again, which a pipe does not allow. Save it to a file.",
-        options.epochs);
+        *options.epochs);
   }
-  if (options.epochs > 0) return options.epochs;
+  if (options.epochs) return options.epochs;
   const bool once =
       validation == Validation::kProgressive || !can_reread || !options.init_from.empty();
   return once ? std::optional<int64_t>(1) : std::nullopt;
@@ -182,31 +173,10 @@ Options training_options(Settings settings, std::optional<BaseModel>& base) {
         "or train a new model.",
         folder, fmt::join(changes, ", and "));
   }
-  base.emplace(std::move(reader), std::move(card));
+  std::error_code absent;
+  base.emplace(std::move(reader), std::move(card),
+               std::filesystem::equivalent(folder, settings.options().out, absent));
   return settings.options();
-}
-
-TableOptions table_to_score(const Options& options) {
-  const RowLayout layout = row_layout_of(
-      find_model(options.model),
-      {.dim = options.dim, .wide = options.wide, .members = std::max(options.members, 1)});
-  return {.dim = layout.table_dim(), .wide = layout.wide, .trainable = false};
-}
-
-TableOptions table_to_train(const Schema& schema, const Options& options) {
-  TableOptions table = table_to_score(options);
-  table.trainable = true;
-  table.seed = options.seed;
-  table.rate = options.sparse_lr;
-  table.initial_accumulator = kInitialAccumulator;
-  table.decay = std::max(options.sparse_decay, 0.0F) * static_cast<float>(options.batch_size);
-  table.id_dropout = std::max(options.id_dropout, 0.0F);
-  table.eviction = options.eviction;
-  table.max_bytes = options.max_table_memory;
-  for (const KeySpace& space : schema.spaces()) {
-    table.min_count.push_back(std::max<int64_t>(options.min_count, space.per_row ? 2 : 1));
-  }
-  return table;
 }
 
 std::string mark_of(Dataset& data, int format) {
@@ -214,16 +184,15 @@ std::string mark_of(Dataset& data, int format) {
   return hex(format == 1 ? data.fingerprint() : hash_of(data.fingerprint(), data.contents()->all));
 }
 
-Plan::Plan(Options given, const Start& start, Dataset& data, Dataset* valid, const BaseModel* base,
-           Observer& observer)
-    : options(std::move(given)) {
+Plan::Plan(Options options, const Start& start, Dataset& data, Dataset* valid,
+           const BaseModel* base, Observer& observer) {
   const Schema& schema = card.schema = start.schema;
   card.format = start.format;
   choose_model(schema, options);
 
   const std::string usual = base != nullptr ? base->card.time : "";
   const std::optional<RowTime> time = time_of(options, data, start, usual);
-  choose_validation(*this, data, start, time, observer);
+  choose_validation(*this, options, data, start, time, observer);
   card.time = !options.input.time.empty() ? options.input.time : time ? time->column : usual;
 
   RunInputs& inputs = card.inputs;
@@ -241,33 +210,24 @@ Plan::Plan(Options given, const Start& start, Dataset& data, Dataset* valid, con
   if (base != nullptr) inputs.base = base->card.result.kept.digest;
 
   const Model& model = find_model(options.model);
-  if (options.batch_size == 0) options.batch_size = default_batch_size(data.rows());
-  if (options.lr == 0) options.lr = default_rate(model, options.optimizer);
+  if (!options.batch_size) options.batch_size = default_batch_size(data.rows());
+  if (!options.lr) options.lr = default_rate(model, options.optimizer);
   const std::optional<int64_t> passes = choose_passes(
       options, validation, data.can_reread() && (valid == nullptr || valid->can_reread()));
-  if (options.sparse_lr == 0)
-    options.sparse_lr = default_sparse_rate(model, schema.fields(), passes);
+  if (!options.sparse_lr) options.sparse_lr = default_sparse_rate(model, schema.fields(), passes);
   choose_regularisers(options, passes, data.rows().value_or(0));
-  if (options.members == 0) {
-    options.members = default_members(options, passes, data.rows().value_or(0));
-  }
+  if (!options.members) options.members = default_members(options, passes, data.rows().value_or(0));
   card.options = Settings::recorded(options);
+  recipe = card.recipe();
 
-  order = {.batch_size = options.batch_size,
-           .seed = static_cast<uint64_t>(options.seed),
+  order = {.batch_size = recipe.optimizer.batch_size,
+           .seed = recipe.seed,
            .shuffle = order.shuffle,
            .hold_out = validation == Validation::kHeldOut,
            .weight_unit = schema.mean_weight,
-           .leased = options.mode == "async",
            .same_period = validation == Validation::kHeldOut && !forward_by.empty() &&
                           base == nullptr && start.format > 1,
            .format = start.format};
-  optimizer = {.rule = rule_of(options.optimizer),
-               .rate = options.lr,
-               .batch_size = options.batch_size,
-               .weight_decay = options.weight_decay};
-  // A stale gradient is already a delayed one, and a long mean would delay it further.
-  if (order.leased) optimizer.mean_decay = 0.6F;
   // Rows from the sampled input stand for more negatives than they hold. --valid is real traffic.
   const double negative_weight = 1 / options.negative_rate;
   schedule = {.passes = passes,
@@ -291,7 +251,7 @@ std::vector<float> Plan::final_offsets(const Quality& held_out) const {
   for (const auto& [i, target] : std::views::enumerate(card.schema.targets)) {
     if (forward_by.empty() || std::cmp_greater_equal(i, target_count(held_out))) return {};
     const double bias =
-        of_target(held_out, i).bias.value_or(0) / (target.is_amount ? target.deviation : 1);
+        of_target(held_out, i).bias.value_or(0) / (target.is_regression() ? target.deviation : 1);
     offsets.push_back(static_cast<float>(bias - std::clamp(bias, -kMostLearnt, kMostLearnt)));
   }
   return offsets;

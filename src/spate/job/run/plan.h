@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "spate/io/input/dataset.h"
+#include "spate/job/observer.h"
 #include "spate/nn/optimizer.h"
 #include "spate/saved/model_card.h"
 
@@ -14,6 +15,7 @@ namespace spate {
 struct BaseModel {
   ModelReader reader;
   ModelCard card;
+  bool in_place = false;  // it is the model in --out
 };
 
 // Checks the settings, and completes them from the base model, which is opened into `base`.
@@ -21,10 +23,6 @@ Options training_options(Settings settings, std::optional<BaseModel>& base);
 
 // Whether --valid names data, rather than being "none" or left out.
 bool validates_on_files(const Options& options);
-
-// The model's table, whole.
-TableOptions table_to_score(const Options& options);
-TableOptions table_to_train(const Schema& schema, const Options& options);
 
 // What a run of that format records of its data, to know it again: both the rows and how they are
 // stored, which decides their order. Empty for a pipe.
@@ -40,7 +38,7 @@ struct Plan {
   };
 
   // `valid` and `base` may be null.
-  Plan(Options given, const Start& start, Dataset& data, Dataset* valid, const BaseModel* base,
+  Plan(Options options, const Start& start, Dataset& data, Dataset* valid, const BaseModel* base,
        Observer& observer);
 
   // That of the pass over the held-out rows, which ends the run. Nothing if there is none.
@@ -54,13 +52,12 @@ struct Plan {
   // What is recorded of the model of a pass, but for its table and digest.
   KeptModel kept_after(const PassResult& pass) const;
 
-  Options options;  // with every default filled in
-  ModelCard card;   // with no result
+  ModelCard card;  // with no result
+  Recipe recipe;
   Validation validation;
   std::string forward_by;      // the column by which validation goes forward in time, if it does
   bool ends_in_order = false;  // of that column
   TrainingOrder order;
-  OptimizerOptions optimizer;
   Schedule schedule;
 };
 

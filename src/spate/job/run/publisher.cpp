@@ -4,6 +4,7 @@
 
 #include "spate/io/model/manifest.h"
 #include "spate/job/commands.h"
+#include "spate/job/reporting/run_report.h"
 #include "spate/job/run/resume.h"
 
 namespace spate {
@@ -33,36 +34,37 @@ void note_importance(const SampleFindings& findings, Reference& reference) {
 }  // namespace
 
 void Publisher::begin() {
-  replaces_ = run_.continues_in_place() ? run_.base->card.result.kept.digest
-                                        : digest_of_model_in(run_.options.out);
+  replaces_ =
+      base_ && base_->in_place ? base_->card.result.kept.digest : digest_of_model_in(options_.out);
 }
 
 Schema Publisher::open_gate(Schema continued) {
   return gate_
-      .emplace(*run_.base, std::move(continued), run_.options, run_.data,
-               run_.valid ? &*run_.valid : nullptr, run_.runtime, run_.observer.stop_token())
+      .emplace(*base_, std::move(continued), options_, data_, valid_ ? &*valid_ : nullptr, runtime_,
+               observer_.stop_token())
       .schema_to_train();
 }
 
 void Publisher::check_input() {
-  if (gate_) reject_for(run_.ranks.rank().is_first() ? gate_->check_input() : "");
+  if (gate_) reject_for(runtime_.ranks().rank().is_first() ? gate_->check_input() : "");
 }
 
 void Publisher::reject_for(std::string cause) {
-  run_.ranks.for_each<char>(std::string(cause), [&](int rank, std::span<const char> theirs) {
+  runtime_.ranks().for_each<char>(std::string(cause), [&](int rank, std::span<const char> theirs) {
     if (rank == 0) cause.assign(theirs.begin(), theirs.end());
   });
   if (cause.empty()) return;
-  if (run_.options.force) return run_.observer.notice(cause + ". Going on, because of --force");
+  if (options_.force) return observer_.notice(cause + ". Going on, because of --force");
   throw Rejected("{}. Nothing was published, and {} is as it was. To publish anyway, add --force.",
-                 cause, run_.options.out);
+                 cause, options_.out);
 }
 
 std::string Publisher::objection_to(ModelWriter& folder, const ModelCard& record) {
-  if (digest_of_model_in(run_.options.out) != replaces_) {
-    return fmt::format("the model in {} has changed since this job began", run_.options.out);
+  if (digest_of_model_in(options_.out) != replaces_) {
+    return fmt::format("the model in {} has changed since this job began", options_.out);
   }
-  if (std::string cause = run_.data.can_reread() ? "" : nights_at_stake(run_); !cause.empty())
+  if (std::string cause = data_.can_reread() ? "" : nights_at_stake(options_, base_, data_);
+      !cause.empty())
     return cause;
   return gate_ ? gate_->check_model(folder.reopen_best(), record) : "";
 }
@@ -70,53 +72,53 @@ std::string Publisher::objection_to(ModelWriter& folder, const ModelCard& record
 TrainResult Publisher::publish(ModelWriter& folder, const ModelCard& record) {
   if (folder.has_best()) {
     // Only now is it known what a pipe held.
-    if (const auto learnt = run_.data.can_reread() ? std::nullopt : result_if_learnt(run_)) {
+    if (const auto learnt = data_.can_reread()
+                                ? std::nullopt
+                                : result_if_learnt(options_, base_, data_, observer_)) {
       folder.drop_checkpoint();
       return *learnt;
     }
     try {
-      reject_for(run_.ranks.rank().is_first() ? objection_to(folder, record) : "");
+      reject_for(runtime_.ranks().rank().is_first() ? objection_to(folder, record) : "");
     } catch (const Rejected&) {
       folder.drop_checkpoint();
       throw;
     }
   }
   ModelCard finished = record;
-  finished.provenance = provenance_after_run();
+  finished.provenance = provenance_after(record.inputs);
   commit(folder, std::move(finished));
   return record.result;
 }
 
 void Publisher::salvage(ModelWriter& folder, const ModelCard& record) {
-  const std::string& out = run_.options.out;
+  const std::string& out = options_.out;
   if (folder.has_model()) {
-    run_.observer.notice(fmt::format("the model in {} is as it was", out));
+    observer_.notice(fmt::format("the model in {} is as it was", out));
   } else if (folder.has_best()) {
     commit(folder, record);  // with no provenance, so the run is not taken for finished
-    run_.observer.notice(
-        fmt::format("{} holds the model of pass {}", out, record.result.kept.pass));
+    observer_.notice(fmt::format("{} holds the model of pass {}", out, record.result.kept.pass));
   }
 }
 
-Provenance Publisher::provenance_after_run() {
-  Provenance provenance = run_.base ? run_.base->card.provenance : Provenance();
-  provenance.add(run_.data.contents().value_or(Contents()));
-  if (!run_.continues_in_place()) {
+Provenance Publisher::provenance_after(const RunInputs& inputs) {
+  Provenance provenance = base_ ? base_->card.provenance : Provenance();
+  provenance.add(data_.contents().value_or(Contents()));
+  if (!base_ || !base_->in_place) {
     provenance.forget_nights();
-  } else if (run_.plan->card.inputs.known_rows == 0) {  // late rows are not a night
-    provenance.add_night(run_.data.sketch());
+  } else if (inputs.known_rows == 0) {  // late rows are not a night
+    provenance.add_night(data_.sketch());
   }
   return provenance;
 }
 
 void Publisher::commit(ModelWriter& folder, ModelCard record) {
-  run_.report.finish(record.result, folder.has_best(),
-                     [&](const std::optional<SampleFindings>& findings) {
-                       if (run_.base)
-                         record.reference = {gate_->norms(), run_.base->card.reference.importance};
-                       if (findings) note_importance(*findings, record.reference);
-                       folder.commit_model(record.json());
-                     });
+  report_.finish(record.result, folder.has_best(),
+                 [&](const std::optional<SampleFindings>& findings) {
+                   if (base_) record.reference = {gate_->norms(), base_->card.reference.importance};
+                   if (findings) note_importance(*findings, record.reference);
+                   folder.commit_model(record.json());
+                 });
 }
 
 }  // namespace spate

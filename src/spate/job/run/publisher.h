@@ -10,14 +10,22 @@
 
 namespace spate {
 
-struct RunContext;
+class RunReport;
 
 // Among ranks each has one and makes the same calls. What throws Rejected only gives a notice under
 // --force.
 class Publisher {
  public:
-  // It does not look at the context yet, so it may be a part of it.
-  explicit Publisher(RunContext& run) : run_(run) {}
+  // All of these must outlive it.
+  Publisher(const Options& options, const std::optional<BaseModel>& base, Dataset& data,
+            std::optional<Dataset>& valid, Runtime& runtime, Observer& observer, RunReport& report)
+      : options_(options),
+        base_(base),
+        data_(data),
+        valid_(valid),
+        runtime_(runtime),
+        observer_(observer),
+        report_(report) {}
 
   // Notes which model --out holds as the run begins. No other will be replaced.
   void begin();
@@ -43,10 +51,16 @@ class Publisher {
 
  private:
   std::string objection_to(ModelWriter& folder, const ModelCard& record);
-  Provenance provenance_after_run();
+  Provenance provenance_after(const RunInputs& inputs);
   void commit(ModelWriter& folder, ModelCard record);
 
-  RunContext& run_;
+  const Options& options_;
+  const std::optional<BaseModel>& base_;
+  Dataset& data_;
+  std::optional<Dataset>& valid_;
+  Runtime& runtime_;
+  Observer& observer_;
+  RunReport& report_;
   std::string replaces_;
   std::optional<Gate> gate_;
 };

@@ -47,14 +47,6 @@ bool has_finished(RunContext& run, ModelCard published) {
   return differences(run.plan->card, published).empty();
 }
 
-TrainResult already_learnt(RunContext& run, const ModelCard& model) {
-  run.observer.notice(fmt::format(
-      "{} has already learnt these rows, so there is nothing to resume. To train on them again, "
-      "leave out --resume",
-      run.options.out));
-  return model.result;
-}
-
 // Whether the input is that of a stopped run, and more. Its rows come in another order now.
 bool has_outgrown(RunContext& run, const RunInputs& stopped) {
   const std::string base = run.base ? run.base->card.result.kept.digest : "";
@@ -91,26 +83,34 @@ int64_t rows_to_leave_out(RunContext& run) {
 
 }  // namespace
 
-std::optional<TrainResult> result_if_learnt(RunContext& run) {
-  const std::optional<ModelCard> published = model_to_resume(run.options);
+std::optional<TrainResult> result_if_learnt(const Options& options,
+                                            const std::optional<BaseModel>& base, Dataset& data,
+                                            Observer& observer) {
+  const std::optional<ModelCard> published = model_to_resume(options);
   if (!published) return std::nullopt;
-  const std::optional<uint64_t> mark = run_in(published->provenance, run.data);
-  const bool in_place = run.continues_in_place();
-  const bool learnt = mark ? in_place || !published->provenance.ends_with(*mark)
-                           : in_place && run.data.known().rows > 0 &&
-                                 run.data.known().rows == run.data.contents()->rows;
-  return learnt ? std::optional(already_learnt(run, *published)) : std::nullopt;
+  const std::optional<uint64_t> mark = run_in(published->provenance, data);
+  const bool in_place = base && base->in_place;
+  const bool learnt =
+      mark ? in_place || !published->provenance.ends_with(*mark)
+           : in_place && data.known().rows > 0 && data.known().rows == data.contents()->rows;
+  if (!learnt) return std::nullopt;
+  observer.notice(fmt::format(
+      "{} has already learnt these rows, so there is nothing to resume. To train on them again, "
+      "leave out --resume",
+      options.out));
+  return published->result;
 }
 
-std::string nights_at_stake(RunContext& run) {
-  const std::optional<ModelCard> published = model_to_resume(run.options);
-  if (!published || (run.base && run.base->card.provenance.follows(published->provenance)) ||
-      !published->provenance.is_ahead_of(run.data.sketch()))
+std::string nights_at_stake(const Options& options, const std::optional<BaseModel>& base,
+                            Dataset& data) {
+  const std::optional<ModelCard> published = model_to_resume(options);
+  if (!published || (base && base->card.provenance.follows(published->provenance)) ||
+      !published->provenance.is_ahead_of(data.sketch()))
     return "";
   return fmt::format(
       "{0} has learnt later nights that this input lacks, and a new model would lose them. To add "
       "the input to it, give --init-from {0}; to replace it, leave out --resume",
-      run.options.out);
+      options.out);
 }
 
 std::optional<Outcome> prepare_run(RunContext& run, std::optional<ModelReader>& checkpoint,
@@ -142,8 +142,8 @@ std::optional<Outcome> prepare_run(RunContext& run, std::optional<ModelReader>& 
         stopped->inputs.base == published->result.kept.digest)
       return ContinueOut();
   } else if (data.can_reread()) {
-    if (auto result = result_if_learnt(run)) return *result;
-    const std::string at_stake = nights_at_stake(run);
+    if (auto result = result_if_learnt(run.options, run.base, data, run.observer)) return *result;
+    const std::string at_stake = nights_at_stake(run.options, run.base, data);
     if (!at_stake.empty() && !run.base && data.known().rows > 0) return ContinueOut();
     run.publisher.reject_for(at_stake);
     if (run.base) start.known_rows = rows_to_leave_out(run);

@@ -25,10 +25,13 @@ std::optional<Outcome> prepare_run(RunContext& run, std::optional<ModelReader>& 
 
 // Under --resume: the result of the model in --out, with a notice, if that has already learnt the
 // input and the run could only repeat it or undo what came after.
-std::optional<TrainResult> result_if_learnt(RunContext& run);
+std::optional<TrainResult> result_if_learnt(const Options& options,
+                                            const std::optional<BaseModel>& base, Dataset& data,
+                                            Observer& observer);
 
 // Under --resume: says so if the run's model would replace one that has learnt nights which the
 // input lacks. Otherwise "".
-std::string nights_at_stake(RunContext& run);
+std::string nights_at_stake(const Options& options, const std::optional<BaseModel>& base,
+                            Dataset& data);
 
 }  // namespace spate

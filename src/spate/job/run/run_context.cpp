@@ -7,26 +7,23 @@
 
 namespace spate {
 
-RunContext::RunContext(const Settings& settings, Observer& watcher, Communicator& communicator)
+RunContext::RunContext(const Settings& settings, Observer& watcher, Communicator& communicator,
+                       Runtime::Steps steps)
     : observer(watcher),
       ranks(communicator),
       options(training_options(settings, base)),
       told_to_shuffle(settings.has("shuffle")),
-      runtime(options, ranks),
+      runtime(options, ranks, steps),
       data(open_dataset(options.data, options.input, runtime, report.input_observer(), ranks)),
       valid(validates_on_files(options)
                 ? std::optional(open_dataset(options.valid, options.input, runtime,
                                              report.input_observer(), ranks))
                 : std::nullopt) {}
 
-bool RunContext::continues_in_place() const {
-  std::error_code absent;
-  return base && std::filesystem::equivalent(options.init_from, options.out, absent);
-}
-
 void RunContext::make_plan(Plan::Start start) {
   start.told_to_shuffle = told_to_shuffle;
   plan.emplace(options, start, data, valid ? &*valid : nullptr, base ? &*base : nullptr, observer);
+  report.follow(*plan);
   malloc_trim(0);  // the sample that the schema came from would stay resident
   const nlohmann::json card = plan->card.json();
   std::vector<std::string> view = {"the inputs " + card["inputs"].dump()};

@@ -9,16 +9,15 @@
 
 namespace spate {
 
+// It is for what wires a run together. The parts are given only what they use.
 struct RunContext {
   // It opens the input, which reads none of it.
-  RunContext(const Settings& settings, Observer& watcher, Communicator& communicator);
+  RunContext(const Settings& settings, Observer& watcher, Communicator& communicator,
+             Runtime::Steps steps = Runtime::Steps::kOne);
   void make_plan(Plan::Start start);
 
   // False if the data or --valid is a pipe.
   bool can_reread() const { return data.can_reread() && (!valid || valid->can_reread()); }
-  // Whether --init-from names the model in --out.
-  bool continues_in_place() const;
-
   // Null if there are none.
   std::unique_ptr<Reader> open_validation_rows();
   // Fills in the memory that the run has taken.
@@ -31,11 +30,11 @@ struct RunContext {
   Options options;
   const bool told_to_shuffle;  // and not by a default, or the base
   Runtime runtime;
-  RunReport report{*this};
+  RunReport report{options.out, runtime, observer, started};
   Dataset data;
   std::optional<Dataset> valid;
   std::optional<Plan> plan;
-  Publisher publisher{*this};
+  Publisher publisher{options, base, data, valid, runtime, observer, report};
 };
 
 }  // namespace spate

@@ -47,9 +47,9 @@ std::unique_ptr<Backend> open_backend(std::string_view name, BackendOptions opti
                    quote(name));
 }
 
-std::vector<std::unique_ptr<Backend>> open_backends(const Options& options,
+std::vector<std::unique_ptr<Backend>> open_backends(const Options& options, Runtime::Steps steps,
                                                     const BackendOptions& common) {
-  if (options.device.contains(',') && options.mode != "async") {
+  if (options.device.contains(',') && steps == Runtime::Steps::kOne) {
     throw InputError(
         "only a worker of --mode async drives several devices. Under mpirun, each rank takes one.");
   }
@@ -83,19 +83,11 @@ std::unique_ptr<Tracer> open_trace(std::filesystem::path path, Part rank) {
 
 }  // namespace
 
-DeviceContext::DeviceContext(Backend& backend, std::string_view track, Allocator& allocator,
-                             TaskPool& pool, Tracer* tracer)
-    : device_(backend.device()),
-      allocator_(allocator),
-      stream_(device_.make_stream(track)),
-      kernels_(backend.make_kernels({*stream_, allocator, pool, tracer})) {}
-
 // With two steps under way on a device, one computes while the other waits for a server.
-Runtime::Threads::Threads(const Options& options, int cores, int devices) {
-  const int budget = options.threads > 0 ? options.threads : cores;
-  if (options.mode == "async") {
-    training = options.train_threads > 0 ? options.train_threads
-                                         : std::clamp(budget, devices, 2 * devices);
+Runtime::Threads::Threads(const Options& options, Steps steps, int cores, int devices) {
+  const int budget = options.threads.value_or(cores);
+  if (steps == Steps::kSeveral) {
+    training = options.train_threads.value_or(std::clamp(budget, devices, 2 * devices));
     if (training < devices)
       throw InputError("--train-threads must be at least the {} of --device.", devices);
   }
@@ -117,16 +109,18 @@ Runtime::Placement::Placement(Communicator& ranks) {
   }
 }
 
-Runtime::Runtime(const Options& options, Communicator& ranks)
+Runtime::Runtime(const Options& options, Communicator& ranks, Steps steps)
     : ranks_(ranks),
       placement_(ranks),
       buffering_(options.buffer),
+      scopes_(options.scopes),
       tracer_(open_trace(options.trace, ranks.rank())),
-      backends_(open_backends(options, {.seed = static_cast<uint64_t>(options.seed),
-                                        .tracer = tracer(),
-                                        .turn = placement_.turn})),
+      backends_(open_backends(options, steps,
+                              {.seed = static_cast<uint64_t>(options.seed),
+                               .tracer = tracer(),
+                               .turn = placement_.turn})),
       allocator_(devices(), pools_of(options), tracer()),
-      threads_(options, std::max(1, available_cores() / placement_.sharing),
+      threads_(options, steps, std::max(1, available_cores() / placement_.sharing),
                static_cast<int>(backends_.size())),
       pool_(threads_.pool, tracer()) {
   for (int thread = 0; thread < threads_.training; ++thread) {
@@ -140,6 +134,19 @@ std::vector<Device*> Runtime::devices() const {
   all.reserve(backends_.size());
   for (const auto& backend : backends_) all.push_back(&backend->device());
   return all;
+}
+
+StepperOptions Runtime::step_options(const Recipe& recipe, std::stop_token stop, int thread) const {
+  using enum Precision;
+  const std::string& name = recipe.precision;
+  const bool bf16 = name == "bf16" || (name == "auto" && compute(thread).kernels.has_bf16());
+  return {.precision = bf16             ? kBf16
+                       : name == "tf32" ? kTf32
+                                        : kFp32,
+          .logit_offset = recipe.logit_offset,
+          .seed = recipe.seed,
+          .scopes = scopes_,
+          .stop = std::move(stop)};
 }
 
 std::unique_ptr<BufferedReader> Runtime::buffer(Reader& source, int thread) {

@@ -11,29 +11,20 @@
 #include "spate/data/buffered_reader.h"
 #include "spate/kernels/backend.h"
 #include "spate/nn/compute.h"
+#include "spate/saved/recipe.h"
+#include "spate/train/stepper.h"
 
 namespace spate {
-
-// A stream of a device, with its kernels: what one thread computes with.
-class DeviceContext {
- public:
-  DeviceContext(Backend& backend, std::string_view track, Allocator& allocator, TaskPool& pool,
-                Tracer* tracer);
-
-  Compute compute() const { return {device_, allocator_, *stream_, *kernels_}; }
-
- private:
-  Device& device_;
-  Allocator& allocator_;
-  std::unique_ptr<Stream> stream_;
-  std::unique_ptr<Kernels> kernels_;
-};
 
 // It must outlive everything that is made from it.
 class Runtime {
  public:
+  // How many steps are under way at once. Several may be on several devices.
+  enum class Steps { kOne, kSeveral };
+
   // Every rank makes one. Throws InputError if the device cannot be had.
-  explicit Runtime(const Options& options, Communicator& ranks = alone());
+  explicit Runtime(const Options& options, Communicator& ranks = alone(),
+                   Steps steps = Steps::kOne);
 
   Communicator& ranks() const { return ranks_; }
   Tracer* tracer() const { return tracer_.get(); }
@@ -41,11 +32,12 @@ class Runtime {
   Allocator& allocator() { return allocator_; }
   std::vector<Device*> devices() const;
 
-  // There is one, but for an asynchronous worker. They take the devices in turn.
+  // One for each step under way. They take the devices in turn.
   int train_threads() const { return static_cast<int>(contexts_.size()); }
   int device_of(int thread) const { return thread % static_cast<int>(backends_.size()); }
   Compute compute(int thread = 0) const { return contexts_[thread].compute(); }
 
+  StepperOptions step_options(const Recipe& recipe, std::stop_token stop, int thread = 0) const;
   // The same batches, read ahead and on that thread's device.
   std::unique_ptr<BufferedReader> buffer(Reader& source, int thread = 0);
 
@@ -62,7 +54,7 @@ class Runtime {
 
   // How the budget of threads is spent. Each training thread also works for the pool.
   struct Threads {
-    Threads(const Options& options, int cores, int devices);
+    Threads(const Options& options, Steps steps, int cores, int devices);
     int training = 1;
     int pool = 1;
   };
@@ -70,6 +62,7 @@ class Runtime {
   Communicator& ranks_;
   Placement placement_;
   BufferOptions buffering_;
+  MonitorOptions scopes_;
   std::unique_ptr<Tracer> tracer_;
   std::vector<std::unique_ptr<Backend>> backends_;
   Allocator allocator_;

@@ -1,43 +1,22 @@
 #include "spate/job/run/scoring.h"
 
 #include "spate/assess/drift.h"
-#include "spate/job/run/plan.h"
-#include "spate/saved/model_factory.h"
 
 namespace spate {
 namespace {
 
 constexpr int64_t kRowsToProfile = 1024;
 
-// The same rows, each of which it offers to a sample.
-class SamplingReader final : public Reader {
- public:
-  SamplingReader(Reader& rows, RowSample& sample) : rows_(rows), sample_(sample) {}
-
-  void start(Position from) override { rows_.start(from); }
-  std::optional<Batch> next() override {
-    std::optional<Batch> batch = rows_.next();
-    if (batch) sample_.add(*batch);
-    return batch;
-  }
-
- private:
-  Reader& rows_;
-  RowSample& sample_;
-};
-
 Schema without_targets(Schema schema) {
   schema.targets.clear();
   return schema;
 }
 
-// What is left unsaid is as in training: the model's shape, its negative rate, the names of slots.
+// What is left unsaid is as in training: how columns are read, and the names of slots.
 Options scoring_options(const Settings& settings, const ModelCard& model) {
   Settings fixed;
   fixed.fill_from(model.options, Option::Role::kFixed);
-  const Options trained = model.options.options();
-  return settings.options(fixed.options(
-      {.input = {.slots = trained.input.slots}, .negative_rate = trained.negative_rate}));
+  return settings.options(fixed.options({.input = {.slots = model.options.options().input.slots}}));
 }
 
 }  // namespace
@@ -46,12 +25,11 @@ Scoring::Scoring(const std::string& folder, const Settings& settings, Observer& 
                  Communicator& ranks)
     : observer_(observer),
       saved_(folder),
-      model_(ModelCard::of(saved_, folder)),
-      options_(scoring_options(settings, model_)),
+      card_(ModelCard::of(saved_, folder)),
+      options_(scoring_options(settings, card_)),
       runtime_(options_, ranks),
-      table_(local_table(table_to_score(options_), options_, runtime_)),
       sample_(without_targets(schema()), kRowsToProfile, runtime_.allocator()) {
-  ranks.require_same(std::array{"the model " + model_.result.kept.digest},
+  ranks.require_same(std::array{"the model " + card_.result.kept.digest},
                      "Put it where all of them see the same folder.");
 }
 
@@ -59,16 +37,30 @@ Dataset Scoring::open(Communicator& readers) {
   return open_dataset(options_.data, options_.input, runtime_, observer_, readers);
 }
 
-void Scoring::run(Reader& source, Stepper::OnStep on_step, Embeddings& through) {
-  Replica replica(runtime_.compute(), model_.schema, options_, through, runtime_.ranks(),
-                  observer_.stop_token(), runtime_.tracer());
-  replica.network.weights().restore(saved_.dense(runtime_.allocator()));
-  table_->load(saved_, observer_.stop_token());
-  SamplingReader sampled(source, sample_);
-  auto reader = runtime_.buffer(sampled);
+Embeddings& Scoring::table() {
+  return sharded_ ? static_cast<Embeddings&>(*sharded_) : model_->table();
+}
+
+void Scoring::run(Reader& source, Stepper::OnStep on_step) {
+  Communicator& ranks = runtime_.ranks();
+  {
+    const Span span(runtime_.tracer(), "load");
+    model_.emplace(card_.recipe(), saved_.dense(runtime_.allocator()), runtime_.compute(),
+                   runtime_.pool(), ranks.rank());
+    model_->load_rows(saved_, observer_.stop_token());
+  }
+  if (ranks.rank().count > 1) sharded_.emplace(model_->table(), ranks);
+
+  RankGroup group(ranks);
+  Stepper stepper(model_->network(), table(), group,
+                  runtime_.step_options(model_->recipe(), observer_.stop_token()),
+                  runtime_.tracer());
+  stepper.show_inputs();
+  auto reader = runtime_.buffer(source);
   reader->start({});
   int64_t rows = 0;
-  replica.stepper.score(*reader, [&](const Step& step) {
+  stepper.score(*reader, [&](const Step& step) {
+    sample_.add(step.batch);
     on_step(step);
     observer_.rows_done(rows += step.all_rows, step.batch.progress);
   });
@@ -78,7 +70,7 @@ void Scoring::run(Reader& source, Stepper::OnStep on_step, Embeddings& through) 
 
 void Scoring::notice_drift() {
   const Profile found = Profile::of(sample_.batch(0, sample_.size()), schema(), table());
-  for (const std::string& sentence : describe_drift(schema(), model_.norms(), found))
+  for (const std::string& sentence : describe_drift(schema(), card_.norms(), found))
     observer_.notice(sentence);
 }
 

@@ -5,9 +5,10 @@
 #include <memory>
 #include <string>
 
+#include "spate/allreduce/sharded_embeddings.h"
 #include "spate/assess/row_sample.h"
 #include "spate/job/run/dataset.h"
-#include "spate/job/run/table_home.h"
+#include "spate/saved/loaded_model.h"
 #include "spate/saved/model_card.h"
 
 namespace spate {
@@ -27,27 +28,28 @@ class Scoring {
 
   const Options& options() const { return options_; }
   const ModelReader& saved() const { return saved_; }
-  const ModelCard& model() const { return model_; }
-  const Schema& schema() const { return model_.schema; }
+  const ModelCard& card() const { return card_; }
+  const Schema& schema() const { return card_.schema; }
   Runtime& runtime() { return runtime_; }
-  Embeddings& table() { return table_->rows(); }
+  // After run().
+  Embeddings& table();
 
   // `readers` are the ranks that share the rows.
   Dataset open(Communicator& readers);
 
-  // Once. `through` is table(), or something that reads from it.
-  void run(Reader& source, Stepper::OnStep on_step, Embeddings& through);
-  void run(Reader& source, Stepper::OnStep on_step) { run(source, on_step, table()); }
+  // Once. Steps are reported as after Stepper::show_inputs().
+  void run(Reader& source, Stepper::OnStep on_step);
   // After run(), and on every rank: tells of each column that was far from what it is in training.
   void notice_drift();
 
  private:
   Observer& observer_;
   ModelReader saved_;
-  ModelCard model_;
+  ModelCard card_;
   Options options_;
   Runtime runtime_;
-  std::unique_ptr<TableHome> table_;
+  std::optional<LoadedModel> model_;  // with this rank's part of the table
+  std::optional<ShardedEmbeddings> sharded_;
   RowSample sample_;  // of the rows that were scored
 };
 

@@ -1,6 +1,6 @@
 #include "spate/job/sync/dense_sync.h"
 
-#include "spate/base/units.h"
+#include "spate/base/text.h"
 #include "spate/mpi/nccl_exchange.h"
 
 namespace spate {

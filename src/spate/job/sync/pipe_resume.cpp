@@ -28,13 +28,8 @@ std::optional<Batch> ResumablePipe::next() {
   };
   add(batch->keys.keys);
   for (const Tensor* input : batch->inputs.tensors()) add(*input);
-  batch->origin = hash_;
+  batch->checksum = hash_;
   return batch;
-}
-
-uint64_t ResumablePipe::hash_through(const Batch& batch) {
-  const auto* hash = std::any_cast<uint64_t>(&batch.origin);
-  return hash != nullptr ? *hash : 0;
 }
 
 }  // namespace spate

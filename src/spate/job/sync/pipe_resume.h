@@ -12,16 +12,13 @@ namespace spate {
 
 class ResumablePipe final : public Reader {
  public:
-  // `expected` is hash_through() the batch before the position that it will be started at, or 0.
+  // `expected` is the checksum of the batch before the position that it will be started at, or 0.
   ResumablePipe(std::unique_ptr<Reader> pipe, uint64_t expected)
       : pipe_(std::move(pipe)), expected_(expected) {}
 
   // Throws InputError if the rows before `from` are not the expected ones.
   void start(Position from) override;
   std::optional<Batch> next() override;
-
-  // A hash of a batch from next() and of all before it. 0 for any other batch.
-  static uint64_t hash_through(const Batch& batch);
 
  private:
   std::unique_ptr<Reader> pipe_;

@@ -1,9 +1,18 @@
 #include "spate/job/sync/sync_run.h"
 
 #include <nlohmann/json.hpp>
+#include <nlohmann/json_fwd.hpp>
 
+#include <filesystem>
+
+#include "spate/io/model/model_writer.h"
+#include "spate/job/run/connect.h"
 #include "spate/job/run/keeping.h"
+#include "spate/job/run/run_context.h"
+#include "spate/job/run/table_store.h"
+#include "spate/job/sync/dense_sync.h"
 #include "spate/job/sync/pipe_resume.h"
+#include "spate/saved/recipe.h"
 
 namespace spate {
 namespace {
@@ -11,24 +20,92 @@ namespace {
 // Often enough that little work is wasted, and seldom enough to cost none.
 constexpr int64_t kStepsBetweenVerifying = 128;
 
-}  // namespace
+// A run starts its servers afresh, from its own folder if it resumes.
+std::optional<ServerJob> server_job_of(const Options& options, const Recipe& recipe,
+                                       Observer& observer) {
+  if (options.servers.empty()) return std::nullopt;
+  const uint64_t owner = std::hash<std::string>()(
+      std::filesystem::weakly_canonical(std::filesystem::absolute(options.out)));
+  return ServerJob{.servers = connect(options, observer, observer.stop_token()),
+                   .claim = {.replace = options.replace, .owner = owner},
+                   .steps = RemoteTable::Steps::kCaller,
+                   .optimizer = recipe.optimizer};
+}
+
+class SyncRun {
+ public:
+  SyncRun(RunContext& run, ModelWriter& folder);
+
+  // Before run(), at most one of these.
+  void resume(const ModelReader& checkpoint);
+  void follow(const ModelReader& base);
+
+  // If a server loses updates it throws LostUpdates, and the run has to be begun anew.
+  TrainResult run();
+
+  // What outlives a run that has lost updates.
+  struct Recovery {
+    bool has_checkpoint = false;    // the folder's is of this run
+    int64_t windows_retrained = 0;  // including those that it has to train now
+    double earlier_seconds = 0;
+  };
+  Recovery recovery() const;
+  // Before run(), and after resume() or follow().
+  void make_up_for(const Recovery& recovery);
+
+ private:
+  std::stop_token stop() const { return run_.observer.stop_token(); }
+  void load(const ModelReader& saved, const std::stop_token& stop);
+  std::unique_ptr<Reader> open_training_rows();
+  // The same rows, read ahead until the run ends. Null for null.
+  Reader* buffered(std::unique_ptr<Reader> rows);
+
+  void after_step(const Step& step, const Progress& progress);
+  void after_pass(const PassResult& pass);
+  void checkpoint();
+  void save_best(int64_t pass);
+  void make_final_pass(const TrainingOrder& order, const TrainerHooks& hooks);
+
+  // Brings the record up to date, and returns what else a checkpoint has to hold.
+  nlohmann::json take_stock();
+
+  RunContext& run_;
+  ModelWriter& folder_;
+  ModelCard record_;
+  std::unique_ptr<TableStore> table_;
+  Network network_;
+  RankGroup group_;
+  Stepper stepper_;
+  DenseSync dense_;
+  Trainer trainer_;
+  std::vector<std::unique_ptr<Reader>> sources_;
+  std::vector<std::unique_ptr<BufferedReader>> buffers_;
+
+  TrainResult earlier_;  // as of the checkpoint that this run resumed from
+  uint64_t piped_ = 0;
+  std::vector<float> final_offsets_;  // as the kept pass found them
+
+  bool has_checkpoint_ = false;
+  int64_t unsaved_windows_ = 0;     // begun since that checkpoint
+  std::optional<Position> window_;  // the start of the last of them
+  int64_t steps_ = 0;
+};
 
 SyncRun::SyncRun(RunContext& run, ModelWriter& folder)
     : run_(run),
       folder_(folder),
       record_(run.plan->card),
-      table_(run.options.servers.empty()
-                 ? local_table(table_to_train(record_.schema, run.plan->options), run.plan->options,
-                               run.runtime)
-                 : served_table(run)),
-      replica_(run.runtime.compute(), record_.schema, run.plan->options, table_->rows(), run.ranks,
-               stop(), run.runtime.tracer()),
-      dense_(run.runtime, replica_.network, run.plan->options, run.plan->optimizer, run.observer),
-      trainer_(replica_.stepper, dense_.update(), replica_.group, run.runtime.allocator(),
-               run.plan->schedule) {}
+      table_(open_table_store(run.plan->recipe.table, run.options.row_wire(), run.runtime,
+                              server_job_of(run.options, run.plan->recipe, run.observer))),
+      network_(run.plan->recipe.network(run.runtime.compute())),
+      group_(run.ranks),
+      stepper_(network_, table_->rows(), group_, run.runtime.step_options(run.plan->recipe, stop()),
+               run.runtime.tracer()),
+      dense_(run.runtime, network_, run.options, run.plan->recipe.optimizer, run.observer),
+      trainer_(stepper_, dense_.update(), group_, run.runtime.allocator(), run.plan->schedule) {}
 
 void SyncRun::load(const ModelReader& saved, const std::stop_token& stop) {
-  replica_.network.weights().restore(saved.dense(run_.runtime.allocator()));
+  network_.weights().restore(saved.dense(run_.runtime.allocator()));
   table_->load(saved, stop);
 }
 
@@ -68,7 +145,7 @@ TrainResult SyncRun::run() {
   if (plan.stops_by_same_period())
     trainer_.stop_by(*buffered(run_.data.same_period_rows(record_.schema, plan.order)));
 
-  if (run_.observer.wants_scopes()) replica_.stepper.show_scopes();
+  if (run_.observer.wants_scopes()) stepper_.show_scopes();
   run_.observer.training_starts({record_.schema, plan.schedule.passes, trainer_.progress()});
   run_.report.started(trainer_.progress());
   table_->begin_pass(trainer_.passes());
@@ -105,7 +182,7 @@ void SyncRun::make_final_pass(const TrainingOrder& order, const TrainerHooks& ho
     trainer_.go_back(best.state(run_.runtime.allocator(), run_.ranks.rank()), trainer_.progress());
   }
   table_->begin_pass(0);  // these rows are seen for the first time
-  replica_.stepper.set_offsets(final_offsets_);
+  stepper_.set_offsets(final_offsets_);
   trainer_.run_final_pass(*buffered(run_.data.training_rows(record_.schema, order)), hooks);
   save_best(trainer_.passes());
 }
@@ -122,7 +199,7 @@ std::unique_ptr<Reader> SyncRun::open_training_rows() {
 }
 
 void SyncRun::after_step(const Step& step, const Progress& progress) {
-  piped_ = ResumablePipe::hash_through(step.batch);
+  piped_ = step.batch.checksum;
   run_.report.stepped(progress);
   run_.observer.step_done(progress, step.scope);
   const Position& next = step.batch.next;  // none, for a batch that only keeps in step
@@ -142,7 +219,7 @@ void SyncRun::after_pass(const PassResult& pass) {
   report_pass(pass, *run_.plan, run_.observer);
   run_.report.validated(pass);
   if (!pass.keep) return;
-  run_.report.keep(pass.quality, replica_.network.weights().save(kLargestWeight), table_->rows());
+  run_.report.keep(pass.quality, network_.weights().save(kLargestWeight), table_->rows());
   final_offsets_ = run_.plan->final_offsets(pass.quality);
   record_.result.kept = run_.plan->kept_after(pass);
   record_.result.kept.unseen = run_.report.unseen(pass.quality);
@@ -152,7 +229,7 @@ void SyncRun::after_pass(const PassResult& pass) {
 
 void SyncRun::save_best(int64_t pass) {
   const Span span(run_.runtime.tracer(), "save");
-  const NamedTensors dense = replica_.network.weights().save(kLargestWeight);
+  const NamedTensors dense = network_.weights().save(kLargestWeight);
   const auto [table, usage, digest] = table_->best(pass);
   folder_.save_best({dense, trainer_.save(), table});
   KeptModel& kept = record_.result.kept;
@@ -166,9 +243,8 @@ void SyncRun::checkpoint() {
   if (trainer_.rows() == 0) return;
   const Span span(run_.runtime.tracer(), "checkpoint");
   const nlohmann::json state = run_.report.with_journal(take_stock());
-  folder_.commit_checkpoint(
-      {replica_.network.weights().save(), trainer_.save(), table_->checkpoint()}, record_.json(),
-      state);
+  folder_.commit_checkpoint({network_.weights().save(), trainer_.save(), table_->checkpoint()},
+                            record_.json(), state);
   run_.ranks.barrier();  // no rank may end the job before the first has committed
   has_checkpoint_ = true;
   unsaved_windows_ = 0;
@@ -203,6 +279,65 @@ nlohmann::json SyncRun::take_stock() {
   result.rank_wait_share = mean_share(ranks.seconds_waited());
   run_.note_peaks(result);
   return state;
+}
+
+// Throws unless it is worth going back after a server has lost updates, for that many times.
+void check_going_back(const RunContext& run, const LostUpdates& lost, int times) {
+  constexpr int kMostTimes = 10;
+  throw_if_stopped(run.observer.stop_token());
+  if (!run.can_reread()) {
+    throw PeerError("{}, and a pipe cannot be read again. Run it again with --resume.",
+                    lost.what());
+  }
+  if (times > kMostTimes) {
+    throw PeerError(
+        "{}, as has happened {} times before. Find out why, and run it again with --resume.",
+        lost.what(), kMostTimes);
+  }
+}
+
+Outcome train_in_step(RunContext& run) {
+  ModelWriter folder(run.options.out, run.runtime.pool(), run.ranks);
+  if (run.base) folder.inherit_privacy(run.base->reader);
+  std::optional<ModelReader> checkpoint = run.options.resume ? folder.resume() : std::nullopt;
+  if (const auto outcome = prepare_run(run, checkpoint)) return *outcome;
+  if (!checkpoint) folder.start_afresh();
+
+  std::optional<SyncRun::Recovery> recovery;
+  for (int times = 1;; ++times) {
+    SyncRun training(run, folder);
+    if (checkpoint) {
+      training.resume(*checkpoint);
+    } else if (run.base) {
+      training.follow(run.base->reader);
+    }
+    if (recovery) training.make_up_for(*recovery);
+    try {
+      return training.run();
+    } catch (const LostUpdates& lost) {
+      check_going_back(run, lost, times);
+      recovery = training.recovery();
+      run.observer.notice(fmt::format("{}, so it goes back to its {}", lost.what(),
+                                      recovery->has_checkpoint ? "checkpoint" : "start"));
+    }
+    folder.start_afresh();
+    if (recovery->has_checkpoint) checkpoint = folder.resume();
+    checkpoint ? run.report.recall(*checkpoint) : run.report.forget();
+  }
+}
+
+}  // namespace
+
+Outcome train_sync(const Settings& settings, Observer& observer, Communicator& ranks) {
+  RunContext run(settings, observer, ranks);
+  for (const char* name :
+       {"train-threads", "pull-every", "max-stale", "max-pushes", "lease-seconds", "slow-start"}) {
+    if (settings.has(name))
+      observer.notice(fmt::format("--{} has no effect without --mode async", name));
+  }
+  Outcome outcome = train_in_step(run);
+  run.runtime.close_trace();
+  return outcome;
 }
 
 }  // namespace spate

@@ -230,9 +230,7 @@ struct CpuMatmul::State {
 };
 
 CpuMatmul::CpuMatmul(Allocator& allocator, TaskPool& pool)
-    : state_(std::make_unique<State>(allocator, pool)) {
-  dnnl::set_primitive_cache_capacity(0);  // it would keep the last thousand alive
-}
+    : state_(std::make_unique<State>(allocator, pool)) {}
 
 CpuMatmul::~CpuMatmul() = default;
 

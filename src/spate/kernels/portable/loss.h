@@ -17,23 +17,25 @@ SPATE_PORTABLE Real log_loss(Real logit, Real label) {
   return (logit > 0 ? logit : 0) - logit * label + std::log1p(std::exp(-std::abs(logit)));
 }
 
-// The columns of a model's outputs: labels, whose loss is logistic, and then amounts, whose loss is
-// half the squared error. The functions take the place of a value in such a matrix.
+// The losses that take each output by itself. The second is half the squared error.
+enum class Pointwise { kLogistic, kSquared };
+
+// A loss over a matrix of outputs. The functions take the place of a value in that matrix.
 struct Columns {
   int64_t all = 1;
-  int64_t amounts = 0;
+  Pointwise loss = Pointwise::kLogistic;
 
-  SPATE_PORTABLE bool is_amount(int64_t i) const { return amounts > 0 && i % all >= all - amounts; }
+  SPATE_PORTABLE bool is_squared() const { return loss == Pointwise::kSquared; }
   SPATE_PORTABLE float weight(Floats weights, int64_t i) const {
     return weights.empty() ? 1.0F : weights[i / all];
   }
   // The loss's first derivative is this less the label, and its second is the curvature.
   SPATE_PORTABLE float expected(Floats outputs, int64_t i) const {
-    return is_amount(i) ? outputs[i] : sigmoid(outputs[i]);
+    return is_squared() ? outputs[i] : sigmoid(outputs[i]);
   }
   SPATE_PORTABLE float curvature(Floats outputs, int64_t i) const {
     const float score = sigmoid(outputs[i]);
-    return is_amount(i) ? 1 : score * (1 - score);
+    return is_squared() ? 1 : score * (1 - score);
   }
 };
 
@@ -50,7 +52,7 @@ struct Loss {
   SPATE_PORTABLE void operator()(int64_t i) const {
     const float error = outputs[i] - labels[i];
     out[i] = columns.weight(weights, i) *
-             (columns.is_amount(i) ? error * error / 2 : log_loss(outputs[i], labels[i]));
+             (columns.is_squared() ? error * error / 2 : log_loss(outputs[i], labels[i]));
   }
 };
 

@@ -40,14 +40,14 @@ Clamps::Clamps(std::span<const Block> sample, std::span<const Target> targets, N
   for (size_t i = 0; i < targets.size(); ++i) {
     Limits& limits = targets_.emplace_back(
         -INFINITY, INFINITY, clamp_notice("amounts in column " + quote(targets[i].name)));
-    if (!targets[i].is_amount) continue;
-    const std::vector<double> amounts = values_in(sample, &Block::labels, i, targets.size());
-    const auto [low, median, high] = find_inliers(amounts);
+    if (!targets[i].is_regression()) continue;
+    const std::vector<double> labels = values_in(sample, &Block::labels, i, targets.size());
+    const auto [low, median, high] = find_inliers(labels);
     if (low == high) continue;
     // A few purchases among zeros say little of how large one may be, so they get a wider margin.
     constexpr double kEnoughUnusual = 30;
     const auto unusual =
-        static_cast<double>(std::ssize(amounts) - std::ranges::count(amounts, median));
+        static_cast<double>(std::ssize(labels) - std::ranges::count(labels, median));
     const double reach = kClampMargin * std::max(1.0, kEnoughUnusual / unusual) *
                          std::max(high - median, median - low);
     limits.low = static_cast<float>(median - reach);

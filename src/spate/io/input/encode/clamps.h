@@ -1,6 +1,6 @@
-// Clamps the amounts and weights of a run's input. One wild value would swamp the gradients of its
-// batch, and the optimisers' accumulators long after it. Held out, it would choose the pass to
-// keep.
+// Clamps the regression labels and weights of a run's input. One wild value would swamp the
+// gradients of its batch, and the optimisers' accumulators long after it. Held out, it would choose
+// the pass to keep.
 
 #pragma once
 

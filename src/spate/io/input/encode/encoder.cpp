@@ -79,7 +79,7 @@ class Encoder::Run {
       // clang-format off
       switch (plan.column.kind) {
         case Kind::kLabel:
-          e_.targets_[plan.target].is_amount ? encode_amounts(plan) : encode_labels(plan);
+          e_.targets_[plan.target].is_regression() ? encode_regression_labels(plan) : encode_labels(plan);
           break;
         case Kind::kWeight: encode_weights(plan); break;
         case Kind::kId: encode_ids(plan); break;
@@ -108,7 +108,7 @@ class Encoder::Run {
         "{} has no column {} for the label. Its columns are {}. Name the label with {} or, "
         "{}.{}",
         header.file_name(), quote(plan.column.name), quote_some(header.names()),
-        e_.targets_[plan.target].is_amount ? "--regress" : "--label", kUsePredict,
+        e_.targets_[plan.target].is_regression() ? "--regress" : "--label", kUsePredict,
         header.header_advice());
   }
 
@@ -154,7 +154,7 @@ class Encoder::Run {
     return block_.labels[i * e_.shape_.targets + plan.target];
   }
 
-  void encode_amounts(const Plan& plan) {
+  void encode_regression_labels(const Plan& plan) {
     const Target& target = e_.targets_[plan.target];
     for (size_t i = 0; i < rows_.size(); ++i) {
       const std::string_view text = only_value(rows_[i], plan.column);
@@ -162,7 +162,7 @@ class Encoder::Run {
       label(i, plan) = static_cast<float>((number.value - target.mean) / target.deviation);
       if (number.state == Number::State::kAmbiguous || number.state == Number::State::kOtherMark) {
         refuse_number(rows_[i], plan.column, text, number.state);
-      } else if (!is_amount(number) || std::isinf(label(i, plan))) {
+      } else if (!is_regression_label(number) || std::isinf(label(i, plan))) {
         block_.faults.add(rows_[i], [&] {
           return fmt::format("the amount in column {} is {}. It must be a finite number",
                              quote(plan.column.name), text.empty() ? "missing" : quote(text));
@@ -292,7 +292,7 @@ Encoder::Encoder(Schema schema, const InputOptions& options, bool labelled, Allo
     for (size_t i = 0; i < targets_.size(); ++i) {
       plans_.push_back(
           {.column = {.name = targets_[i].name, .kind = Kind::kLabel},
-           .by_flag = !(targets_[i].is_amount ? options.regress : options.label).empty(),
+           .by_flag = !(targets_[i].is_regression() ? options.regress : options.label).empty(),
            .target = i});
     }
     shape_.targets = std::ssize(targets_);

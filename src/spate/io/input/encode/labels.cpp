@@ -38,8 +38,8 @@ std::vector<std::string> label_texts(std::vector<std::string> values) {
 std::vector<Target> targets_as_named(const Schema& schema, const InputOptions& options) {
   std::vector<Target> targets = schema.targets;
   const auto rename = [&](std::string_view flag, const std::vector<std::string>& given,
-                          bool amounts) {
-    const std::vector<std::string> known = schema.target_names(amounts);
+                          bool regression) {
+    const std::vector<std::string> known = schema.target_names(regression);
     if (given.empty() || std::ranges::is_permutation(given, known)) return;
     if (given.size() != known.size()) {
       throw InputError("{} names {}, but the model has {}. Name one for each, in that order", flag,
@@ -47,7 +47,7 @@ std::vector<Target> targets_as_named(const Schema& schema, const InputOptions& o
                        known.empty() ? "none" : quote_some(known));
     }
     for (auto name = given.begin(); Target& target : targets) {
-      if (target.is_amount == amounts) target.name = *name++;
+      if (target.is_regression() == regression) target.name = *name++;
     }
   };
   rename("--label", options.label, false);

@@ -1,4 +1,4 @@
-// Which label values mean a click, and which numbers can be amounts.
+// Which label values mean a click, and which numbers can be regression labels.
 
 #pragma once
 
@@ -33,7 +33,7 @@ class Labels {
   std::optional<bool> true_is_positive_;  // if they are booleans
 };
 
-inline bool is_amount(Number number) {
+inline bool is_regression_label(Number number) {
   return number.state == Number::State::kValue && std::isfinite(static_cast<float>(number.value));
 }
 

@@ -42,7 +42,8 @@ std::string trusted_certificates() {
 arrow::Status allow_many_requests() {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): none is being set
   if (std::getenv("ARROW_IO_THREADS") != nullptr) return arrow::Status::OK();
-  return arrow::io::SetIOThreadPoolCapacity(kConcurrentRequests);
+  return arrow::io::SetIOThreadPoolCapacity(
+      std::max<int>(kConcurrentRequests, arrow::io::GetIOThreadPoolCapacity()));
 }
 
 void start_s3() {

@@ -82,8 +82,8 @@ class Roles {
       priors_.push_back({{.name = header.names()[i], .kind = Kind::kId}, header.hint(i)});
       priors_.back().knows_decimal = !options.decimal.empty();
     }
-    for (const auto& name : options.label) predict(claim(name, "--label"), false);
-    for (const auto& name : options.regress) predict(claim(name, "--regress"), true);
+    for (const auto& name : options.label) predict(claim(name, "--label"), kLogistic);
+    for (const auto& name : options.regress) predict(claim(name, "--regress"), kSquaredError);
     if (!options.weight.empty()) claim(options.weight, "--weight").column.kind = Kind::kWeight;
     for (const auto& name : options.ignore) ignore(name);
     for (const auto& name : options.numeric)
@@ -102,7 +102,7 @@ class Roles {
     for (const std::string& names : options.share) share(names);
 
     if (const auto label = targets_.empty() ? usual_label(header) : std::nullopt) {
-      if (flags_[*label].empty()) predict(priors_[*label], false);
+      if (flags_[*label].empty()) predict(priors_[*label], kLogistic);
     }
     for (size_t i = 0; i < priors_.size(); ++i) {
       if (!flags_[i].empty()) continue;
@@ -117,9 +117,9 @@ class Roles {
   const std::vector<Target>& targets() const { return targets_; }
 
  private:
-  void predict(Prior& prior, bool is_amount) {
+  void predict(Prior& prior, const Objective& objective) {
     if (std::exchange(prior.column.kind, Kind::kLabel) == Kind::kLabel) return;
-    targets_.push_back({.name = prior.column.name, .is_amount = is_amount});
+    targets_.push_back({.name = prior.column.name, .objective = &objective});
   }
 
   // It takes every column of that name, or else the fields of a struct that no other flag names.

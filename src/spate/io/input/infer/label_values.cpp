@@ -138,13 +138,13 @@ Values infer_label(Sample sample, bool whole, const InputOptions& options, const
 }
 
 void infer_amount(Sample sample, std::string_view decimal, Target& target) {
-  auto amounts =
-      amounts_in(sample, target.name, decimal) | std::views::join | std::ranges::to<std::vector>();
-  if (std::ranges::all_of(amounts, [](double amount) { return std::isnan(amount); })) {
+  auto values = regression_labels_in(sample, target.name, decimal) | std::views::join |
+                std::ranges::to<std::vector>();
+  if (std::ranges::all_of(values, [](double value) { return std::isnan(value); })) {
     throw InputError("{}: column {} has no number to predict. Check --regress and --decimal",
                      sample.front()->header->file_name(), quote(target.name));
   }
-  const auto [mean, deviation] = robust_moments(std::move(amounts));
+  const auto [mean, deviation] = robust_moments(std::move(values));
   target.mean = mean;
   if (std::isnormal(deviation)) target.deviation = deviation;
 }
@@ -158,7 +158,7 @@ void infer_targets(Sample sample, bool whole, const InputOptions& options, const
     all = label_texts(std::move(all));
   };
   for (Target& target : schema.targets) {
-    if (target.is_amount) {
+    if (target.is_regression()) {
       infer_amount(sample, schema.decimal, target);
       continue;
     }

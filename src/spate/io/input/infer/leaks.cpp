@@ -43,7 +43,7 @@ std::vector<size_t> ranks_of(std::span<const double> values) {
   return ranks;
 }
 
-// The rows that have the target: its negatives or amounts, and its positives.
+// The rows that have the target: its negatives or regression labels, and its positives.
 std::array<std::vector<LabelledRow>, 2> rows_with(const Target& target, Sample sample,
                                                   const Schema& schema, const Labels& labels) {
   std::array<std::vector<LabelledRow>, 2> found;
@@ -55,9 +55,9 @@ std::array<std::vector<LabelledRow>, 2> rows_with(const Target& target, Sample s
     records.read(*column, cells);
     for (int64_t row = 0; row < records.rows; ++row) {
       if (records.faults.has(row)) continue;
-      if (target.is_amount) {
+      if (target.is_regression()) {
         const Number number = parse_quantity(cells.single(row), records.decimal_or(schema.decimal));
-        if (is_amount(number)) found[0].push_back({chunk, row, number.value});
+        if (is_regression_label(number)) found[0].push_back({chunk, row, number.value});
       } else if (const std::optional<bool> positive = labels.is_positive(cells.single(row))) {
         found[*positive ? 1 : 0].push_back({chunk, row, *positive ? 1.0 : 0.0});
       }
@@ -66,12 +66,12 @@ std::array<std::vector<LabelledRow>, 2> rows_with(const Target& target, Sample s
   return found;
 }
 
-// A label has as many of each class, so that a rare one is no easier to guess. An amount has its
-// ranks, so that a few large ones do not decide. They are in the order of their chunks.
+// A label has as many of each class, so that a rare one is no easier to guess. A regression target
+// has its ranks, so that a few large ones do not decide. They are in the order of their chunks.
 std::vector<LabelledRow> witnesses_of(const Target& target, Sample sample, const Schema& schema,
                                       const Labels& labels) {
   std::array<std::vector<LabelledRow>, 2> rows = rows_with(target, sample, schema, labels);
-  const size_t each = target.is_amount
+  const size_t each = target.is_regression()
                           ? kMostWitnesses
                           : std::min({rows[0].size(), rows[1].size(), kMostWitnesses / 2});
   std::vector<LabelledRow> labelled_rows;

@@ -19,7 +19,7 @@ struct Inliers {
 };
 
 // Outliers are few, and a wide gap parts them from the rest. A heavy tail has no such gap, and the
-// zeros of a mostly-zero amount are not what its other values are judged by. Values that are not
+// zeros of a mostly-zero column are not what its other values are judged by. Values that are not
 // finite are left out.
 Inliers find_inliers(std::vector<double> values);
 

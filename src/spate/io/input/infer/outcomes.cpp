@@ -8,31 +8,31 @@
 
 namespace spate::input {
 
-std::vector<std::vector<double>> amounts_in(Sample sample, const std::string& column,
-                                            std::string_view decimal) {
-  std::vector<std::vector<double>> amounts;
+std::vector<std::vector<double>> regression_labels_in(Sample sample, const std::string& column,
+                                                      std::string_view decimal) {
+  std::vector<std::vector<double>> values;
   Cells cells;
   for (const auto& records : sample) {
     records->read_named(column, "for --regress", cells);
-    std::vector<double>& chunk = amounts.emplace_back(records->rows, NAN);
+    std::vector<double>& chunk = values.emplace_back(records->rows, NAN);
     for (int64_t row = 0; row < records->rows; ++row) {
       const Number number = parse_quantity(cells.single(row), records->decimal_or(decimal));
-      if (!records->faults.has(row) && is_amount(number)) chunk[row] = number.value;
+      if (!records->faults.has(row) && is_regression_label(number)) chunk[row] = number.value;
     }
   }
-  return amounts;
+  return values;
 }
 
 Outcomes outcomes_of(Sample sample, const Target& target, const Labels& labels,
                      std::string_view decimal) {
   Outcomes outcomes;
-  if (target.is_amount) {
-    const auto amounts = amounts_in(sample, target.name, decimal);
-    const Inliers all = find_inliers(amounts | std::views::join | std::ranges::to<std::vector>());
-    for (const std::vector<double>& chunk : amounts) {
+  if (target.is_regression()) {
+    const auto values = regression_labels_in(sample, target.name, decimal);
+    const Inliers all = find_inliers(values | std::views::join | std::ranges::to<std::vector>());
+    for (const std::vector<double>& chunk : values) {
       std::vector<bool>& upper = outcomes.emplace_back();
-      for (const double amount : chunk)
-        upper.push_back(all.median < all.high ? amount > all.median : amount >= all.median);
+      for (const double value : chunk)
+        upper.push_back(all.median < all.high ? value > all.median : value >= all.median);
     }
     return outcomes;
   }

@@ -1,4 +1,4 @@
-// A sample's targets as yes or no, so that labels and amounts can be judged alike.
+// A sample's targets as yes or no, so that all kinds can be judged alike.
 
 #pragma once
 
@@ -9,11 +9,11 @@
 
 namespace spate::input {
 
-// For each chunk, the amount in each row, or NaN if it has none.
-std::vector<std::vector<double>> amounts_in(Sample sample, const std::string& column,
-                                            std::string_view decimal);
+// For each chunk, the regression label in each row, or NaN if it has none.
+std::vector<std::vector<double>> regression_labels_in(Sample sample, const std::string& column,
+                                                      std::string_view decimal);
 
-// Whether each row's label is positive, or its amount in the upper half. A bad row says no.
+// Whether each row's label is positive, or its number in the upper half. A bad row says no.
 Outcomes outcomes_of(Sample sample, const Target& target, const Labels& labels,
                      std::string_view decimal);
 

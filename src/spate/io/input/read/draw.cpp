@@ -46,7 +46,7 @@ struct HashedRow {
   uint64_t features = 0;
   int32_t chunk = 0;
   int16_t row = 0;
-  bool positive = false;  // or an amount above its mean
+  bool positive = false;  // or a regression label above its mean
 };
 
 std::vector<HashedRow> hash_rows(const Encoder& encoder, const Chunk& chunk,

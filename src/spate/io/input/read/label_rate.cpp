@@ -50,7 +50,7 @@ CountedRates count_rates(const Scan& scan, Sample sample, const Schema& schema,
   CountedRates rates(schema.targets.size());
   if (std::ssize(sample) == scan.chunks()) return rates;
   for (auto&& [rate, target] : std::views::zip(rates, schema.targets)) {
-    if (target.is_amount || !misjudges_rate(sample, target, labels)) continue;
+    if (target.is_regression() || !misjudges_rate(sample, target, labels)) continue;
     const Span span(tracer, "count the labels");
     rate = count_rate(scan, target, labels);
   }
@@ -60,7 +60,7 @@ CountedRates count_rates(const Scan& scan, Sample sample, const Schema& schema,
 double rarest_class_share(const Schema& schema) {
   double rarest = 1;
   for (const Target& target : schema.targets) {
-    if (!target.is_amount) rarest = std::min({rarest, target.mean, 1 - target.mean});
+    if (!target.is_regression()) rarest = std::min({rarest, target.mean, 1 - target.mean});
   }
   return rarest;
 }

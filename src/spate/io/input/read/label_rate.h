@@ -12,14 +12,14 @@
 
 namespace spate::input {
 
-// One for each target. Nothing for an amount, or where the sample can be trusted.
+// One for each target. Nothing for a regression target, or where the sample can be trusted.
 using CountedRates = std::vector<std::optional<double>>;
 
 // `sample` is of the scan's chunks.
 CountedRates count_rates(const Scan& scan, Sample sample, const Schema& schema,
                          const Labels& labels, Tracer* tracer);
 
-// Among all the labels. It is 1 if every target is an amount.
+// Among all the labels. It is 1 if all targets are regression targets.
 double rarest_class_share(const Schema& schema);
 
 }  // namespace spate::input

@@ -33,10 +33,11 @@ void notice_sorted_pipe(Sample start, const Schema& schema, const Reading& readi
   const Target& target = targets.front();
   const Labels labels(schema, reading.options);
   Classes classes;
-  if (!target.is_amount) classes.add(start, target.name, labels);
-  const bool constant = !target.is_amount && !classes.both();
+  if (!target.is_regression()) classes.add(start, target.name, labels);
+  const bool constant = !target.is_regression() && !classes.both();
   if (!constant && !is_sorted_by(outcomes_of(start, target, labels, schema.decimal))) return;
-  const std::string_view runs = target.is_amount ? "rise or fall" : "come in runs of one label";
+  const std::string_view runs =
+      target.is_regression() ? "rise or fall" : "come in runs of one label";
   reading.notify(fmt::format(
       "the pipe seems to be sorted by {}, as its first rows {}. A pipe is shuffled only a "
       "window at a time, so the model would be poor and its figures far too good. Shuffle the "
@@ -45,7 +46,7 @@ void notice_sorted_pipe(Sample start, const Schema& schema, const Reading& readi
 }
 
 std::string sort_key_name(const Target& target) {
-  return target.is_amount ? "the amount in " + quote(target.name) : "label";
+  return target.is_regression() ? "the amount in " + quote(target.name) : "label";
 }
 
 }  // namespace spate::input

@@ -7,7 +7,7 @@
 #include <span>
 #include <string>
 
-#include "spate/io/input/origin.h"
+#include "spate/data/batch.h"
 #include "spate/io/input/records.h"
 
 namespace spate::input {

@@ -178,7 +178,7 @@ Batch WindowReader::collate(std::span<const RowPlace> rows, Collator& collator) 
   }
   if (route_.purpose != Route::Purpose::kScore && route_.keep.empty()) return batch;
 
-  Origin origin;
+  Origin& origin = batch.origin;
   std::vector<PassthroughRows> passthrough;
   for (const RowPlace place : rows) {
     origin.skipped.push_back(is_bad(place));
@@ -187,7 +187,6 @@ Batch WindowReader::collate(std::span<const RowPlace> rows, Collator& collator) 
     ++passthrough.back().count;
   }
   if (!route_.keep.empty()) origin.passthrough = join_passthrough(passthrough);
-  batch.origin = std::move(origin);
   return batch;
 }
 

@@ -1,4 +1,4 @@
-#include "spate/train/metrics.h"
+#include "spate/objectives/metrics.h"
 
 #include <gmock/gmock.h>
 
@@ -95,7 +95,7 @@ TEST(MetricsTest, TheBiasIsWhatWouldCalibrateTheScores) {
   EXPECT_NEAR(bias_of(of_label({-1, 3}, {1, 0})), -1, 1e-3);
   EXPECT_NEAR(bias_of(of_label({0, 0}, {0, 0})), std::log(1.0 / 3), 1e-3);
 
-  const std::array amount = {Target{.is_amount = true, .mean = 100, .deviation = 10}};
+  const std::array amount = {Target{.objective = &kSquaredError, .mean = 100, .deviation = 10}};
   Metrics metrics;
   metrics.add({amount, Floats{0, 1}, Floats{2, 3}, {}});
   EXPECT_EQ(bias_of(metrics), 20);
@@ -112,7 +112,8 @@ TEST(MetricsTest, PartsThatWereSavedMergeIntoTheWhole) {
 }
 
 TEST(MetricsTest, AnAmountIsMeasuredInItsOwnUnitBesideALabel) {
-  const std::array targets = {Target(), Target{.is_amount = true, .mean = 100, .deviation = 10}};
+  const std::array targets = {Target(),
+                              Target{.objective = &kSquaredError, .mean = 100, .deviation = 10}};
   Metrics metrics;
   // The amounts are 90 and 130, and their scores 100 and 120.
   metrics.add({targets, Floats{1, 0, -1, 2}, Floats{1, -1, 0, 3}, {}}, /*negative_weight=*/3);

@@ -9,13 +9,13 @@
 #include <string>
 #include <vector>
 
-#include "spate/data/target.h"
-#include "spate/train/auc.h"
+#include "spate/objectives/auc.h"
+#include "spate/objectives/objective.h"
 
 namespace spate {
 
 // Of a model's first target. A figure that the rows do not define is absent, such as the AUC of a
-// single class or of an amount.
+// single class or of a regression target.
 struct Quality {
   int64_t rows = 0;
   std::optional<double> auc;
@@ -23,9 +23,10 @@ struct Quality {
   std::optional<double> calibration;  // the mean score over the mean label; 1 is right
   // The log loss over that of always giving the rows' share of positives.
   std::optional<double> normalized_entropy;
-  std::optional<double> rmse;  // of an amount
-  std::optional<double> r2;    // the share of an amount's variance that the scores explain
-  // What would calibrate the model if added to each of a label's logits, or to each amount.
+  std::optional<double> rmse;  // of a regression target
+  std::optional<double> r2;    // the share of its variance that the scores explain
+  // What would calibrate the model if added to each of a label's logits, or to each regression
+  // score.
   std::optional<double> bias;
   std::vector<ScoreBand> bands;  // of a label: enough for its ROC and calibration curves
 
@@ -51,6 +52,25 @@ struct Outcomes {
   std::span<const float> weights;  // [rows]; empty if all are 1
 };
 
+// What the figures of one target come from. All but `rows` are weighted.
+struct MetricSums {
+  double rows = 0;
+  double weight = 0;
+  double scores = 0;
+  double labels = 0;  // in the column's own unit
+
+  // An objective adds to one of these two groups, which decides the figures that there are.
+  double log_loss = 0;
+  Auc auc;
+
+  double regression_weight = 0;
+  double squared_errors = 0;
+  double shifts = 0;  // of labels from the target's mean, which keeps the squares small
+  double squared_shifts = 0;
+
+  Quality quality() const;
+};
+
 class Metrics {
  public:
   // `negative_weight` multiplies the weights of a label's negative rows.
@@ -63,18 +83,7 @@ class Metrics {
   static Metrics restore(std::span<const double> saved);
 
  private:
-  // All but the first are weighted. The squares are of amounts alone.
-  enum Sum { kRows, kWeight, kLoss, kScores, kLabels, kAmounts, kErrors, kShifts, kSquares, kSums };
-
-  struct OfTarget {
-    std::array<double, kSums> sums = {};
-    Auc auc;
-
-    void add(const Target& target, float logit, float label, double weight);
-    Quality quality() const;
-  };
-
-  std::vector<OfTarget> targets_;
+  std::vector<MetricSums> targets_;
 };
 
 }  // namespace spate

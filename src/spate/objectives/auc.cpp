@@ -1,4 +1,4 @@
-#include "spate/train/auc.h"
+#include "spate/objectives/auc.h"
 
 #include <algorithm>
 #include <bit>

@@ -1,10 +1,8 @@
-#include "spate/train/metrics.h"
+#include "spate/objectives/metrics.h"
 
 #include <algorithm>
 #include <numeric>
 #include <ranges>
-
-#include "spate/kernels/portable/loss.h"
 
 namespace spate {
 namespace {
@@ -13,6 +11,12 @@ constexpr size_t kBands = 64;
 constexpr std::array kFigures = {&Quality::auc,         &Quality::logloss,
                                  &Quality::calibration, &Quality::normalized_entropy,
                                  &Quality::rmse,        &Quality::r2};
+
+// In the order in which they are saved.
+constexpr std::array kSums = {
+    &MetricSums::rows,           &MetricSums::weight, &MetricSums::log_loss,
+    &MetricSums::scores,         &MetricSums::labels, &MetricSums::regression_weight,
+    &MetricSums::squared_errors, &MetricSums::shifts, &MetricSums::squared_shifts};
 
 // Metrics and qualities are saved as a record for each target, which starts with its length.
 void append_record(std::vector<double>& saved, std::span<const double> record) {
@@ -82,7 +86,7 @@ Quality first_with_others(std::ranges::range auto&& all) {
 
 }  // namespace
 
-// An amount's part is its loss in training, were its deviation that of these rows.
+// A regression target's part is its loss in training, were its deviation that of these rows.
 double Quality::loss() const {
   const auto own = [](const Quality& one) {
     return one.logloss.value_or((1 - one.r2.value_or(1)) / 2);
@@ -114,45 +118,25 @@ Quality Quality::restore(std::span<const double> saved) {
                            std::views::transform(quality_in));
 }
 
-void Metrics::OfTarget::add(const Target& target, float logit, float label, double weight) {
-  const float score = target.score(logit);
-  sums[kRows] += 1;
-  sums[kWeight] += weight;
-  sums[kScores] += weight * score;
-  if (!target.is_amount) {
-    sums[kLabels] += weight * label;
-    sums[kLoss] += weight * kernel::log_loss<double>(logit, label);
-    return auc.add(score, label > 0, weight);
-  }
-  const double shift = target.deviation * label;  // from a mean, which keeps the squares small
-  const double error = target.deviation * logit - shift;
-  sums[kLabels] += weight * (target.mean + shift);
-  sums[kAmounts] += weight;
-  sums[kErrors] += weight * error * error;
-  sums[kShifts] += weight * shift;
-  sums[kSquares] += weight * shift * shift;
-}
-
-Quality Metrics::OfTarget::quality() const {
-  Quality quality = {.rows = count_of(sums[kRows])};
-  const double weight = sums[kWeight];
+Quality MetricSums::quality() const {
+  Quality quality = {.rows = count_of(rows)};
   if (!(weight > 0)) return quality;
-  if (sums[kLabels] > 0) quality.calibration = sums[kScores] / sums[kLabels];
-  if (sums[kAmounts] > 0) {
-    quality.bias = (sums[kLabels] - sums[kScores]) / weight;
-    quality.rmse = std::sqrt(sums[kErrors] / weight);
-    const double spread = sums[kSquares] - sums[kShifts] * sums[kShifts] / weight;
-    if (spread > 1e-9 * sums[kSquares]) quality.r2 = 1 - sums[kErrors] / spread;
+  if (labels > 0) quality.calibration = scores / labels;
+  if (regression_weight > 0) {
+    quality.bias = (labels - scores) / weight;
+    quality.rmse = std::sqrt(squared_errors / weight);
+    const double spread = squared_shifts - shifts * shifts / weight;
+    if (spread > 1e-9 * squared_shifts) quality.r2 = 1 - squared_errors / spread;
     return quality;
   }
   quality.auc = auc.value();
-  quality.logloss = sums[kLoss] / weight;
+  quality.logloss = log_loss / weight;
   quality.bands = auc.bands(kBands);
   // Half a row of each class keeps it finite where the rows are all of one.
-  const double half_row = weight / sums[kRows] / 2;
-  quality.bias = shift_to_expect(std::min(std::max(sums[kLabels], half_row), weight - half_row),
-                                 quality.bands);
-  if (const double rate = sums[kLabels] / weight; quality.auc) {
+  const double half_row = weight / rows / 2;
+  quality.bias =
+      shift_to_expect(std::min(std::max(labels, half_row), weight - half_row), quality.bands);
+  if (const double rate = labels / weight; quality.auc) {
     const double entropy = -rate * std::log(rate) - (1 - rate) * std::log1p(-rate);
     quality.normalized_entropy = *quality.logloss / entropy;
   }
@@ -164,29 +148,35 @@ void Metrics::add(const Outcomes& outcomes, double negative_weight) {
   targets_.resize(targets.size());
   for (size_t i = 0; i < logits.size(); ++i) {
     const size_t which = i % targets.size();
-    double weight = weights.empty() ? 1 : weights[i / targets.size()];
-    if (!targets[which].is_amount && labels[i] == 0) weight *= negative_weight;
-    targets_[which].add(targets[which], logits[i], labels[i], weight);
+    const Target& target = targets[which];
+    const double weight = (weights.empty() ? 1 : weights[i / targets.size()]) *
+                          target.stands_for(labels[i], negative_weight);
+    MetricSums& sums = targets_[which];
+    sums.rows += 1;
+    sums.weight += weight;
+    sums.scores += weight * target.score(logits[i]);
+    sums.labels += weight * target.value(labels[i]);
+    target.objective->measure(target, logits[i], labels[i], weight, sums);
   }
 }
 
 void Metrics::merge(const Metrics& other) {
   targets_.resize(std::max(targets_.size(), other.targets_.size()));
   for (auto&& [mine, theirs] : std::views::zip(targets_, other.targets_)) {
-    std::ranges::transform(mine.sums, theirs.sums, mine.sums.begin(), std::plus());
+    for (const auto sum : kSums) mine.*sum += theirs.*sum;
     mine.auc.merge(theirs.auc);
   }
 }
 
 Quality Metrics::quality() const {
-  return first_with_others(targets_ | std::views::transform(&OfTarget::quality));
+  return first_with_others(targets_ | std::views::transform(&MetricSums::quality));
 }
 
 std::vector<double> Metrics::save() const {
   std::vector<double> saved;
-  for (const auto& [sums, auc] : targets_) {
-    std::vector<double> record = auc.save();
-    record.insert(record.begin(), sums.begin(), sums.end());
+  for (const MetricSums& sums : targets_) {
+    std::vector<double> record = sums.auc.save();
+    for (const auto sum : kSums | std::views::reverse) record.insert(record.begin(), sums.*sum);
     append_record(saved, record);
   }
   return saved;
@@ -194,10 +184,10 @@ std::vector<double> Metrics::save() const {
 
 Metrics Metrics::restore(std::span<const double> saved) {
   Metrics metrics;
-  for (const std::span<const double> record : records_of(saved, kSums)) {
-    OfTarget& target = metrics.targets_.emplace_back();
-    std::ranges::copy(record.first(kSums), target.sums.begin());
-    target.auc = Auc::restore(record.subspan(kSums));
+  for (const std::span<const double> record : records_of(saved, kSums.size())) {
+    MetricSums& sums = metrics.targets_.emplace_back();
+    for (const auto [sum, value] : std::views::zip(kSums, record)) sums.*sum = value;
+    sums.auc = Auc::restore(record.subspan(kSums.size()));
   }
   return metrics;
 }

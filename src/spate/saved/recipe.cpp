@@ -1,0 +1,70 @@
+#include "spate/saved/recipe.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "spate/io/input/schema.h"
+
+namespace spate {
+namespace {
+
+Architecture architecture_of(const Schema& schema, const Options& options) {
+  std::vector<HistoryFields> histories;
+  for (const auto& [list, candidate] : schema.histories()) histories.push_back({list, candidate});
+  return {.fields = schema.fields(),
+          .numbers = schema.numbers(),
+          .targets = schema.targets,
+          .histories = std::move(histories),
+          .dim = options.dim,
+          .hidden = {options.hidden, options.layer_norm, options.dropout},
+          .wide = options.wide,
+          .cross_layers = options.cross_layers,
+          .cross_rank = options.cross_rank,
+          .experts = options.experts,
+          .members = options.members.value_or(1)};
+}
+
+TableOptions table_of(const RowLayout& layout, const Schema& schema, const Options& options) {
+  TableOptions table = options.table;
+  table.dim = layout.table_dim();
+  table.wide = layout.wide;
+  table.seed = options.seed;
+  table.rate = options.sparse_lr.value_or(table.rate);
+  table.initial_accumulator = 0.3F;
+  table.decay =
+      options.sparse_decay.value_or(0) * static_cast<float>(options.batch_size.value_or(0));
+  table.id_dropout = options.id_dropout.value_or(0);
+  for (const KeySpace& space : schema.spaces()) {
+    table.min_count.push_back(std::max<int64_t>(options.min_count, space.per_row ? 2 : 1));
+  }
+  return table;
+}
+
+OptimizerOptions optimizer_of(const Options& options) {
+  using enum OptimizerOptions::Rule;
+  const std::string& rule = options.optimizer;
+  const OptimizerOptions usual;
+  return {.rule = rule == "adam"       ? kAdam
+                  : rule == "nesterov" ? kNesterov
+                                       : kMomentum,
+          .rate = options.lr.value_or(usual.rate),
+          .batch_size = options.batch_size.value_or(usual.batch_size),
+          .weight_decay = options.weight_decay.value_or(0)};
+}
+
+}  // namespace
+
+Recipe Recipe::of(const Schema& schema, const Options& options) {
+  const Model& model = find_model(options.model);
+  const Architecture architecture = architecture_of(schema, options);
+  return {.model = model,
+          .architecture = architecture,
+          .table = table_of(row_layout_of(model, architecture), schema, options),
+          .optimizer = optimizer_of(options),
+          .seed = static_cast<uint64_t>(options.seed),
+          .precision = options.precision,
+          // Keeping a share R of the negatives raised the odds of a click by 1 / R.
+          .logit_offset = static_cast<float>(std::log(options.negative_rate))};
+}
+
+}  // namespace spate

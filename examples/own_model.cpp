@@ -10,7 +10,7 @@
 
 using namespace spate;
 
-// A neural factorisation machine: a perceptron over the summed products of all pairs of vectors.
+// A neural factorisation machine: an MLP over the summed products of all pairs of embeddings.
 static Var nfm(const Features& x, const Architecture& a) {
   return sum(x.wide) + tower({pairs(x.vectors, a.dim), x.numbers}, a.hidden, a.prior());
 }

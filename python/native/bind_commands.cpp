@@ -8,9 +8,9 @@
 
 #include "python/native/arrays.h"
 #include "python/native/watcher.h"
-#include "spate/io/model/copy.h"
+#include "spate/io/model/model_writer.h"
 #include "spate/job/commands.h"
-#include "spate/parts/encode.h"
+#include "spate/parts/loader.h"
 #include "spate/saved/model_card.h"
 #include "spate/serve/predictor.h"
 

@@ -10,7 +10,7 @@
 #include <thread>
 #include <vector>
 
-#include "spate/device/cpu/host_memory.h"
+#include "spate/device/cpu/cpu_device.h"
 #include "tests/memory/failing_new.h"
 #include "tests/memory/fake_memory.h"
 

@@ -1,7 +1,7 @@
 find_package(xxHash REQUIRED)
 
 spate_library(assess
-  SOURCES assessor.cpp coverage.cpp drift.cpp features.cpp grouped_auc.cpp norm.cpp permutations.cpp
+  SOURCES assessor.cpp coverage.cpp features.cpp grouped_auc.cpp norm.cpp permutations.cpp
           profile.cpp row_sample.cpp skill.cpp slicer.cpp
   PUBLIC Spate::input Spate::train
   PRIVATE Arrow::arrow_shared xxHash::xxhash)

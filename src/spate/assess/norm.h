@@ -3,7 +3,7 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -66,5 +66,11 @@ struct Departures {
   bool other_weights() const;
   std::vector<std::string> emptied_columns() const;
 };
+
+// A notice for each of the first few columns that are far from what they were in training: far more
+// often missing or unseen, or on another scale. It looks for broken feeds, and lets ordinary drift
+// pass. There is at least one norm, and a column may fit any.
+std::vector<std::string> describe_drift(const Schema& schema, std::span<const Norm> norms,
+                                        const Profile& found);
 
 }  // namespace spate

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "spate/assess/coverage.h"
-#include "spate/io/input/encode/scale.h"
+#include "spate/io/input/encode/number_coder.h"
 
 namespace spate {
 namespace {

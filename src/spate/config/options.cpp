@@ -1,5 +1,8 @@
 #include "spate/config/options.h"
 
+#include <array>
+#include <bit>
+
 #include "spate/models/model.h"
 
 namespace spate {
@@ -336,27 +339,9 @@ OptionList memory(Options& o) {
 }  // namespace
 
 std::string_view format_as(Command command) {
-  switch (command) {
-    case kTrain:
-      return "train";
-    case kEval:
-      return "eval";
-    case kPredict:
-      return "predict";
-    case kInspect:
-      return "inspect";
-    case kSynth:
-      return "synth";
-    case kDemo:
-      return "demo";
-    case kServer:
-      return "server";
-    case kExport:
-      return "export";
-    case kRollback:
-      return "rollback";
-  }
-  return {};
+  constexpr std::array kNames = {"train", "eval",   "predict", "inspect", "synth",
+                                 "demo",  "server", "export",  "rollback"};
+  return kNames.at(std::countr_zero<unsigned>(command));
 }
 
 std::vector<Option> declare(Options& options) {

@@ -11,12 +11,12 @@
 #include <variant>
 #include <vector>
 
-#include "spate/allreduce/dgc_options.h"
+#include "spate/allreduce/dgc_update.h"
 #include "spate/comm/wire.h"
 #include "spate/data/buffered_reader.h"
 #include "spate/embedding/table_options.h"
 #include "spate/io/input/options.h"
-#include "spate/memory/options.h"
+#include "spate/memory/allocator.h"
 #include "spate/rpc/security.h"
 #include "spate/scope/scope_monitor.h"
 

@@ -1,5 +1,5 @@
 spate_library(device
-  SOURCES place.cpp cpu/cpu_device.cpp cpu/host_memory.cpp
+  SOURCES device.cpp cpu/cpu_device.cpp
   PUBLIC Spate::base)
 
 add_subdirectory(sim)

@@ -5,7 +5,6 @@
 
 #include <functional>
 #include <optional>
-#include <vector>
 
 #include "spate/base/trace.h"
 #include "spate/downpour/serial_executor.h"

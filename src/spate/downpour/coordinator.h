@@ -8,7 +8,7 @@
 // A pass closes only after an audit has found all its windows in every server's checkpoint. The
 // others are leased again. So it need not know which server restarted, or when.
 //
-// When the early stopping has had enough, a job that held rows out goes back to the model that it
+// When early stopping ends the passes, a job that held rows out goes back to the model that it
 // kept, and makes a final pass over those rows.
 //
 // Not thread-safe. It reads no clock. Every call may be repeated, as when its answer was lost.

@@ -10,7 +10,7 @@
 namespace spate {
 namespace {
 
-// Every number of a progress but its steps and qualities, in the order of a checkpoint. Add only at
+// Every number of the record but its steps and qualities, in the order of a checkpoint. Add only at
 // the end.
 template <class Self, class Visit>
 void for_each_figure(Self& progress, const Visit& visit) {
@@ -29,7 +29,7 @@ void for_each_figure(Self& progress, const Visit& visit) {
        progress.kept_steps);
 }
 
-constexpr size_t kFewestFigures = 24;  // the rest are 0 in a progress from before they were added
+constexpr size_t kFewestFigures = 24;  // the rest are 0 in a record from before they were added
 constexpr double kLargestCount = 0x1p53;
 constexpr size_t kLongestDigest = 64;
 
@@ -133,7 +133,7 @@ JobProgress JobProgress::restore(const NamedTensors& saved) {
   JobProgress progress = figures_in(saved);
   if (!saved.contains("queue/figures")) return progress;
   const WindowSet done = windows_in(saved, "queue/done");
-  // A progress from before there were audits has only the one set, and is taken at its word.
+  // A record from before there were audits has only the one set, and is taken at its word.
   const bool audited = saved.contains("queue/lost");
   const WindowSet lost = audited ? windows_in(saved, "queue/lost") : WindowSet();
   const WindowSet unsaved = audited ? windows_in(saved, "queue/unsaved") : WindowSet();

@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "spate/base/function_ref.h"
-#include "spate/base/key_group.h"
+#include "spate/base/part.h"
 #include "spate/embedding/row.h"
 #include "spate/memory/allocator.h"
 

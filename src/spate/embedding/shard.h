@@ -10,7 +10,7 @@
 #include <span>
 #include <vector>
 
-#include "spate/base/key_group.h"
+#include "spate/base/part.h"
 #include "spate/embedding/candidates.h"
 #include "spate/embedding/embeddings.h"
 #include "spate/embedding/row_store.h"

@@ -4,6 +4,8 @@
 
 #include <arrow/status.h>
 
+#include <new>
+
 #include "spate/base/headroom.h"
 
 namespace spate {
@@ -13,6 +15,11 @@ namespace spate {
 inline void throw_if_out_of_memory(const arrow::Status& status) {
   constexpr size_t kLargestSoundBuffer = 2 * kGiB;
   if (!status.ok()) require_headroom(status.IsOutOfMemory() ? kLargestSoundBuffer : kHeadroom);
+}
+
+// A builder fails only for want of memory.
+inline void need_memory(const arrow::Status& status) {
+  if (!status.ok()) throw std::bad_alloc();
 }
 
 }  // namespace spate

@@ -1,5 +1,5 @@
 // DCN-v2 (Wang et al., 2021): layers that each multiply the features by a mixture of the last
-// layer's, beside a perceptron.
+// layer's, beside an MLP.
 
 #include <fmt/format.h>
 

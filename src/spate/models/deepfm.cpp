@@ -1,4 +1,4 @@
-// DeepFM (Guo et al., 2017): a factorisation machine and a perceptron that share their vectors.
+// DeepFM (Guo et al., 2017): a factorisation machine and an MLP that share their embeddings.
 
 #include "spate/models/model.h"
 

@@ -1,4 +1,4 @@
-// DIN (Zhou et al., 2018): a small perceptron weighs each item of a history by how it bears on the
+// DIN (Zhou et al., 2018): a small MLP weighs each item of a history by how it bears on the
 // candidate. As in the paper the weights need not sum to 1, so they also say how strong the
 // interest is.
 

@@ -1,5 +1,5 @@
-// DLRM (Naumov et al., 2019): the numbers become one more vector, and a perceptron reads that
-// vector and the dot product of every pair.
+// DLRM (Naumov et al., 2019): the numbers become one more embedding, and an MLP reads that
+// embedding and the dot product of every pair.
 
 #include "spate/models/model.h"
 
@@ -7,7 +7,7 @@ namespace spate {
 namespace {
 
 Var dlrm(const Features& x, const Architecture& a) {
-  // The IDs' vectors start near zero, where their products with each other have no gradient to
+  // The IDs' embeddings start near zero, where their products with each other have no gradient to
   // speak of. This one starts near one.
   const Var numbers = dense("bottom", perceptron("bottom", {x.numbers}, {{4 * a.dim}}), a.dim,
                             Activation::kNone, /*bias=*/1);

@@ -1,5 +1,5 @@
-// A factorisation machine (Rendle, 2010): logistic regression, plus the dot product of the vectors
-// of every pair of fields.
+// A factorisation machine (Rendle, 2010): logistic regression, plus the dot product of the
+// embeddings of every pair of fields.
 
 #include "spate/models/model.h"
 

@@ -1,4 +1,4 @@
-// A multilayer perceptron over the IDs' vectors and the numbers.
+// An MLP over the IDs' embeddings and the numbers.
 
 #include "spate/models/model.h"
 

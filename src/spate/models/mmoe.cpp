@@ -1,4 +1,4 @@
-// MMoE (Ma et al., 2018): perceptrons that all targets share, which a gate for each target blends
+// MMoE (Ma et al., 2018): MLPs that all targets share, which a gate for each target blends
 // for that target's own layers.
 
 #include <fmt/format.h>

@@ -29,7 +29,7 @@ struct Perceptron {
 std::vector<Var> perceptron(const std::string& name, std::vector<Var> inputs,
                             const Perceptron& layers);
 
-// The perceptron `hidden`, and then the layer `output`.
+// The MLP `hidden`, and then the layer `output`.
 Var tower(std::vector<Var> inputs, const Perceptron& layers, float bias);
 
 }  // namespace spate

@@ -1,1 +1,1 @@
-spate_library(parts SOURCES embedding_store.cpp encode.cpp loader.cpp PUBLIC Spate::job)
+spate_library(parts SOURCES embedding_store.cpp loader.cpp PUBLIC Spate::job)

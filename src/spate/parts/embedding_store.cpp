@@ -6,7 +6,7 @@
 #include <array>
 #include <cmath>
 
-#include "spate/job/run/connect.h"
+#include "spate/job/run/open.h"
 #include "spate/job/run/table_store.h"
 
 namespace spate {

@@ -1,6 +1,7 @@
 #include "spate/parts/loader.h"
 
-#include "spate/job/run/dataset.h"
+#include "spate/job/run/open.h"
+#include "spate/saved/model_card.h"
 
 namespace spate {
 
@@ -24,6 +25,15 @@ std::optional<Batch> Loader::next() {
   std::optional<Batch> batch = buffered_->next();
   while (batch && batch->rows == 0) batch = buffered_->next();
   return batch;
+}
+
+GraphInputs encode_rows(const std::string& model, const Settings& settings, Observer& observer) {
+  const ModelCard trained = ModelCard::of(ModelReader(model), model);
+  const Options options =
+      settings.options({.input = {.slots = trained.options.options().input.slots}});
+  Runtime runtime(options);
+  return open_dataset(options.data, options.input, runtime, observer, alone())
+      .graph_inputs(trained.schema);
 }
 
 }  // namespace spate

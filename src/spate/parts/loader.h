@@ -1,12 +1,14 @@
-// Spate's input for a model that is not Spate's: raw rows in, buffered batches on the host out.
+// Spate's input for a model that is not Spate's, or for an exported one: raw rows in, tensors out.
 
 #pragma once
 
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "spate/config/settings.h"
 #include "spate/io/input/dataset.h"
+#include "spate/io/input/encode/graph_inputs.h"
 #include "spate/job/observer.h"
 #include "spate/job/run/runtime.h"
 
@@ -37,5 +39,10 @@ class Loader {
   std::unique_ptr<Reader> rows_;
   std::unique_ptr<BufferedReader> buffered_;
 };
+
+// Raw rows, from anything that predict reads, as the inputs of a model's exported graph.
+//
+// `settings` are of predict. It reads the model's schema, and none of its weights.
+GraphInputs encode_rows(const std::string& model, const Settings& settings, Observer& observer);
 
 }  // namespace spate

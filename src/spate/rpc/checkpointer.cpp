@@ -195,7 +195,7 @@ v1::SaveReply Checkpointer::save(const std::shared_ptr<HostedJob>& hosted,
   return reply;
 }
 
-// Has the checkpointer's thread carry out an task, unless what has been saved of the job shows it
+// Has the checkpointer's thread carry out a task, unless what has been saved of the job shows it
 // done. No reference to the hosted job is held meanwhile, so that the task can free its table.
 void Checkpointer::run_errand(std::shared_ptr<HostedJob> hosted, Task task,
                               bool (*done)(const v1::JobRecord&)) {

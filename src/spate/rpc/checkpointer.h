@@ -15,7 +15,7 @@
 
 namespace spate::rpc {
 
-// Thread-safe. The machine and the slot must outlive it.
+// Thread-safe. The runtime and the slot must outlive it.
 class Checkpointer {
  public:
   Checkpointer(const ServerOptions& options, ShardRuntime& runtime, JobSlot& slot, Notify notify);

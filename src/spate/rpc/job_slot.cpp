@@ -62,10 +62,8 @@ HostedJob::HostedJob(ShardRuntime& runtime, uint64_t job_id, int64_t attempt_num
     : job(job_id),
       attempt(attempt_number),
       spec(std::move(given)),
-      stream(runtime.cpu->device().make_stream("server")),
-      kernels(runtime.cpu->make_kernels({*stream, runtime.allocator, runtime.pool})),
-      shard(value_of(spec), {runtime.cpu->device(), runtime.allocator, *stream, *kernels},
-            runtime.pool, runtime.most_bytes) {}
+      context(*runtime.cpu, "server", runtime.allocator, runtime.pool),
+      shard(value_of(spec), context.compute(), runtime.pool, runtime.most_bytes) {}
 
 std::shared_ptr<HostedJob> JobSlot::hosted() const {
   const std::scoped_lock lock(mutex_);

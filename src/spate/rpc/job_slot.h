@@ -41,8 +41,7 @@ struct HostedJob {
   const uint64_t job;
   const int64_t attempt;
   const v1::ShardSpec spec;
-  const std::unique_ptr<Stream> stream;
-  const std::unique_ptr<Kernels> kernels;
+  DeviceContext context;
   ServerShard shard;
 };
 

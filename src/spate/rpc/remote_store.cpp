@@ -5,7 +5,6 @@
 
 #include "spate/io/model/manifest.h"
 #include "spate/rpc/calls.h"
-#include "spate/rpc/pieces.h"
 
 namespace spate {
 namespace {

@@ -3,7 +3,6 @@
 #include <ranges>
 
 #include "spate/rpc/calls.h"
-#include "spate/rpc/pieces.h"
 
 namespace spate {
 namespace {

@@ -2,8 +2,6 @@
 
 #pragma once
 
-#include <span>
-
 #include "spate/comm/communicator.h"
 #include "spate/objectives/metrics.h"
 

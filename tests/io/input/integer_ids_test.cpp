@@ -5,7 +5,7 @@
 #include <set>
 
 #include "spate/base/random.h"
-#include "spate/io/input/encode/scale.h"
+#include "spate/io/input/encode/number_coder.h"
 #include "spate/io/input/redact.h"
 #include "tests/io/input/files.h"
 

@@ -7,7 +7,7 @@
 #include <ranges>
 
 #include "spate/io/input/files/listing.h"
-#include "spate/io/input/read/draw.h"
+#include "spate/io/input/read/splits.h"
 #include "tests/io/input/binary_files.h"
 #include "tests/io/input/files.h"
 

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "spate/io/input/encode/scale.h"
+#include "spate/io/input/encode/number_coder.h"
 #include "tests/io/input/files.h"
 
 namespace spate {

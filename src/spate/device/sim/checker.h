@@ -19,7 +19,7 @@
 #include <vector>
 
 #include "spate/base/function_ref.h"
-#include "spate/device/place.h"
+#include "spate/device/device.h"
 #include "spate/device/sim/guarded_memory.h"
 
 namespace spate::sim {

@@ -53,3 +53,10 @@ std::vector<std::string> input_formats();
 void close_s3();
 
 }  // namespace spate
+
+namespace spate::input {
+
+// Refuses input options that could not be right for any file.
+void check_options(const InputOptions& options);
+
+}  // namespace spate::input

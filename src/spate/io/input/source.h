@@ -18,8 +18,8 @@
 
 #include "spate/base/task_pool.h"
 #include "spate/base/text.h"
+#include "spate/io/input/contents.h"
 #include "spate/io/input/files/file.h"
-#include "spate/io/input/mark_set.h"
 #include "spate/io/input/options.h"
 #include "spate/io/input/records.h"
 #include "spate/io/input/row_sketch.h"

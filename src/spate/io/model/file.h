@@ -3,6 +3,8 @@
 
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -12,9 +14,22 @@
 #include <utility>
 #include <vector>
 
-#include "spate/io/model/permissions.h"
-
 namespace spate {
+
+// Who may use a file. A file that replaces another takes that one's, so what was private stays so.
+struct Permissions {
+  uid_t owner = 0;
+  gid_t group = 0;
+  mode_t mode = 0;
+  std::string acl;  // the POSIX access ACL as the kernel gives it, if there is one
+
+  // Empty if there is no such file.
+  static std::optional<Permissions> of(const std::filesystem::path& path);
+
+  // Gives them to an open file, as far as this user may and the file system can. What cannot be
+  // given lets nobody else in.
+  void apply(int descriptor) const;
+};
 
 // An open file. It can still be read after it has been deleted, and by many threads at once.
 class File {

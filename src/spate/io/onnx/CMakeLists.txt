@@ -2,7 +2,7 @@ find_package(ONNX REQUIRED)
 find_package(xxHash REQUIRED)
 
 spate_library(onnx
-  SOURCES export.cpp files.cpp graph.cpp lookup.cpp metadata.cpp operations.cpp preprocessing.cpp
+  SOURCES export.cpp files.cpp graph.cpp lookup.cpp operations.cpp preprocessing.cpp
           proto.cpp
   PUBLIC Spate::input Spate::model_folder Spate::models
   PRIVATE ONNX::onnx protobuf::libprotobuf xxHash::xxhash)

@@ -1,14 +1,54 @@
 #include "spate/io/onnx/export.h"
 
+#include <nlohmann/json.hpp>
+
 #include <ranges>
 #include <set>
+#include <string>
 
-#include "spate/io/onnx/metadata.h"
+#include "spate/io/input/encode/graph_layout.h"
 #include "spate/io/onnx/operations.h"
 #include "spate/io/onnx/preprocessing.h"
 
 namespace spate {
 namespace {
+
+// What an exported file says about its inputs and outputs, for the programs that feed it: a JSON
+// object, which docs/serving.md describes. Its keys are a promise: add, but never rename.
+std::string describe_graph(const Schema& schema, const input::GraphLayout& layout,
+                           const std::string& digest) {
+  using Json = nlohmann::json;
+  Json keys = Json::array();
+  for (const auto& [column, field] : layout.cells) {
+    keys.push_back({{"column", column->name},
+                    {"kind", format_as(column->kind)},
+                    {"namespace", field.space},
+                    {"seed", fmt::format("{:016x}", field.seed)},  // too large for a JSON number
+                    {"spelling", format_as(column->spelling)},
+                    {"is_list", column->is_list()},
+                    {"separator", column->separator},
+                    {"weight_separator", column->weight_separator}});
+  }
+  Json numbers = Json::array();
+  for (const auto* values : {&layout.numbers, &layout.times}) {
+    for (const auto& [column, item, fields] : *values) {
+      numbers.push_back({{"column", column->name},
+                         {"kind", values == &layout.times ? "time" : "number"},
+                         {"item", item},
+                         {"spelling", format_as(column->spelling)},
+                         {"is_list", column->is_list()},
+                         {"separator", column->separator}});
+    }
+  }
+  Json scores = Json::array();
+  for (const Target& target : schema.targets) {
+    scores.push_back(
+        {{"column", target.name}, {"kind", target.is_regression() ? "amount" : "label"}});
+  }
+  const Json all = {
+      {"version", 1}, {"digest", digest}, {"keys", keys}, {"numbers", numbers}, {"scores", scores}};
+  return all.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
 
 // Each objective scores all columns, and its own are kept.
 void add_scores(exporting::Graph& graph, std::string_view outputs, const ModelToExport& model) {
@@ -47,7 +87,7 @@ OnnxFiles::Written export_onnx(const ModelToExport& model, OnnxFiles& files) {
   add_scores(graph, add_network(graph, model.network, lookup), model);
   graph.signature =
       fmt::format("({}) => (float[rows, {}] scores)", inputs, model.schema.targets.size());
-  graph.metadata = {{"spate", exporting::describe_graph(model.schema, layout, model.digest)}};
+  graph.metadata = {{"spate", describe_graph(model.schema, layout, model.digest)}};
   return files.write(std::move(graph));
 }
 

@@ -7,7 +7,7 @@
 #include "spate/base/error.h"
 #include "spate/base/units.h"
 #include "spate/io/model/checksum.h"
-#include "spate/io/onnx/proto.h"
+#include "spate/io/onnx/graph.h"
 
 namespace spate {
 namespace {

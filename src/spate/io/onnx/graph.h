@@ -68,4 +68,8 @@ struct Graph {
   std::string columns(std::string_view matrix, int64_t first, int64_t end);
 };
 
+// As an ONNX file. An initializer that has an offset is left in the file of that name, beside this
+// one.
+void serialize(const Graph& graph, const std::string& external_data, TakeBytes take);
+
 }  // namespace spate::exporting

@@ -7,7 +7,7 @@
 
 #include "spate/io/input/encode/key_lists.h"
 #include "spate/io/input/encode/keys.h"
-#include "spate/io/input/encode/scale.h"
+#include "spate/io/input/encode/number_coder.h"
 
 namespace spate::exporting {
 namespace {

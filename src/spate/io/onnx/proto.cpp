@@ -1,8 +1,9 @@
-#include "spate/io/onnx/proto.h"
+// From a graph to the bytes of an ONNX file, through libonnx.
 
 #include <onnx/defs/parser.h>
 
 #include "spate/base/error.h"
+#include "spate/io/onnx/graph.h"
 
 namespace spate::exporting {
 namespace {

@@ -11,7 +11,7 @@
 
 #include "spate/base/error.h"
 #include "spate/base/random.h"
-#include "spate/io/output/building.h"
+#include "spate/io/arrow_memory.h"
 #include "spate/io/output/row_writer.h"
 #include "spate/objectives/metrics.h"
 #include "spate/objectives/objective.h"

@@ -2,24 +2,104 @@
 
 #include <arrow/io/compressed.h>
 #include <arrow/io/file.h>
+#include <arrow/io/interfaces.h>
 #include <arrow/record_batch.h>
+#include <arrow/result.h>
 #include <arrow/util/compression.h>
 #include <fcntl.h>
 #include <parquet/arrow/writer.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <climits>
 #include <filesystem>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <thread>
+#include <utility>
 
 #include "spate/base/error.h"
 #include "spate/base/escape.h"
 #include "spate/io/arrow_memory.h"
 #include "spate/io/model/draft.h"
 #include "spate/io/output/csv_text.h"
-#include "spate/io/output/pipe_stream.h"
 
 namespace spate {
 namespace {
+
+// Writes to what may keep a writer waiting for good: standard output, a named pipe or a device.
+//
+// It waits in short polls, never in open() or write(), and fails once a stop is requested.
+class PipeStream final : public arrow::io::OutputStream {
+ public:
+  // A named pipe is open once it has a reader.
+  static arrow::Result<std::shared_ptr<PipeStream>> open(const std::string& path,
+                                                         const std::stop_token& stop);
+
+  // Owns the descriptor.
+  PipeStream(int descriptor, std::stop_token stop)
+      : descriptor_(descriptor), stop_(std::move(stop)) {}
+  ~PipeStream() override;
+
+  arrow::Status Write(const void* data, int64_t bytes) override;
+  arrow::Result<int64_t> Tell() const override { return written_; }
+  arrow::Status Close() override;
+  bool closed() const override { return descriptor_ < 0; }
+  bool is_terminal() const;
+
+ private:
+  int descriptor_;
+  std::stop_token stop_;
+  int64_t written_ = 0;
+};
+
+constexpr int kPollMilliseconds = 50;
+
+arrow::Status last_error() {
+  return arrow::Status::IOError(std::generic_category().message(errno));
+}
+
+arrow::Result<std::shared_ptr<PipeStream>> PipeStream::open(const std::string& path,
+                                                            const std::stop_token& stop) {
+  const bool is_pipe = std::filesystem::is_fifo(path);
+  while (!stop.stop_requested()) {
+    const int descriptor = ::open(path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    if (descriptor >= 0) return std::make_shared<PipeStream>(descriptor, stop);
+    if (!is_pipe || errno != ENXIO) return last_error();
+    std::this_thread::sleep_for(std::chrono::milliseconds(kPollMilliseconds));
+  }
+  return arrow::Status::Cancelled("stopped");
+}
+
+PipeStream::~PipeStream() { std::ignore = Close(); }
+
+// Standard output is shared with other processes, so it is not Spate's to make non-blocking. But a
+// pipe that polls as ready takes PIPE_BUF bytes without a wait.
+arrow::Status PipeStream::Write(const void* data, int64_t bytes) {
+  if (closed()) return arrow::Status::IOError("it is closed");
+  for (std::string_view rest(static_cast<const char*>(data), bytes); !rest.empty();) {
+    if (stop_.stop_requested()) return arrow::Status::Cancelled("stopped");
+    pollfd ready{.fd = descriptor_, .events = POLLOUT};
+    if (poll(&ready, 1, kPollMilliseconds) <= 0) continue;
+    const ssize_t count =
+        ::write(descriptor_, rest.data(), std::min<size_t>(rest.size(), PIPE_BUF));
+    if (count < 0 && errno != EINTR && errno != EAGAIN) return last_error();
+    if (count > 0) rest.remove_prefix(count);
+  }
+  written_ += bytes;
+  return arrow::Status::OK();
+}
+
+bool PipeStream::is_terminal() const { return isatty(descriptor_) != 0; }
+
+arrow::Status PipeStream::Close() {
+  if (!closed() && ::close(std::exchange(descriptor_, -1)) != 0) return last_error();
+  return arrow::Status::OK();
+}
 
 namespace fs = std::filesystem;
 

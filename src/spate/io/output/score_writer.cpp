@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "spate/base/error.h"
-#include "spate/io/output/building.h"
+#include "spate/io/arrow_memory.h"
 
 namespace spate {
 namespace {

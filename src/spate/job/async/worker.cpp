@@ -11,8 +11,8 @@
 #include "spate/job/async/model_copier.h"
 #include "spate/job/async/train_thread.h"
 #include "spate/job/commands.h"
-#include "spate/job/run/connect.h"
 #include "spate/job/run/keeping.h"
+#include "spate/job/run/open.h"
 #include "spate/job/run/run_context.h"
 #include "spate/job/run/table_store.h"
 

@@ -4,7 +4,7 @@
 
 #include "spate/job/commands.h"
 #include "spate/job/reporting/summary.h"
-#include "spate/job/run/dataset.h"
+#include "spate/job/run/open.h"
 
 namespace spate {
 namespace {

@@ -3,7 +3,7 @@
 #include <latch>
 
 #include "spate/job/commands.h"
-#include "spate/job/run/connect.h"
+#include "spate/job/run/open.h"
 #include "spate/job/run/runtime.h"
 
 namespace spate {

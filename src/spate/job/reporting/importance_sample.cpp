@@ -2,7 +2,7 @@
 
 #include "spate/assess/coverage.h"
 #include "spate/assess/permutations.h"
-#include "spate/job/run/dataset.h"
+#include "spate/job/run/open.h"
 #include "spate/saved/loaded_model.h"
 
 namespace spate {

@@ -4,7 +4,6 @@
 
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <cmath>
 
 #include "spate/io/output/row_writer.h"

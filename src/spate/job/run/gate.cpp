@@ -4,7 +4,7 @@
 #include <ranges>
 
 #include "spate/job/reporting/importance_sample.h"
-#include "spate/job/run/dataset.h"
+#include "spate/job/run/open.h"
 
 namespace spate {
 namespace {

@@ -3,7 +3,7 @@
 #include <malloc.h>
 #include <nlohmann/json.hpp>
 
-#include "spate/job/run/dataset.h"
+#include "spate/job/run/open.h"
 
 namespace spate {
 

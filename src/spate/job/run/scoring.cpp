@@ -1,6 +1,6 @@
 #include "spate/job/run/scoring.h"
 
-#include "spate/assess/drift.h"
+#include "spate/assess/norm.h"
 
 namespace spate {
 namespace {

@@ -2,12 +2,11 @@
 
 #pragma once
 
-#include <memory>
 #include <string>
 
 #include "spate/allreduce/sharded_embeddings.h"
 #include "spate/assess/row_sample.h"
-#include "spate/job/run/dataset.h"
+#include "spate/job/run/open.h"
 #include "spate/saved/loaded_model.h"
 #include "spate/saved/model_card.h"
 

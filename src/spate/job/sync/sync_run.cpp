@@ -6,8 +6,8 @@
 #include <filesystem>
 
 #include "spate/io/model/model_writer.h"
-#include "spate/job/run/connect.h"
 #include "spate/job/run/keeping.h"
+#include "spate/job/run/open.h"
 #include "spate/job/run/run_context.h"
 #include "spate/job/run/table_store.h"
 #include "spate/job/sync/dense_sync.h"

@@ -7,7 +7,7 @@ if(NOT DNNL_CPU_THREADING_RUNTIME MATCHES "THREADPOOL")
 endif()
 
 spate_library(cpu_kernels
-  SOURCES cpu_backend.cpp matmul.cpp selection.cpp simd.cpp
+  SOURCES cpu_backend.cpp matmul.cpp simd.cpp
   PUBLIC Spate::kernels
   PRIVATE DNNL::dnnl hwy::hwy)
 

@@ -1,16 +1,67 @@
 #include "spate/kernels/cpu/cpu_backend.h"
 
 #include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <functional>
+#include <vector>
 
 #include "spate/base/error.h"
+#include "spate/base/random.h"
 #include "spate/base/units.h"
 #include "spate/device/cpu/cpu_device.h"
 #include "spate/kernels/cpu/matmul.h"
-#include "spate/kernels/cpu/selection.h"
 #include "spate/kernels/cpu/simd.h"
 
 namespace spate {
 namespace {
+
+// TakeLargest in O(n): a threshold from a sample, one vectorised scan, and an exact finish.
+//
+// Keeps scratch memory between calls.
+class CpuSelection {
+ public:
+  void run(const kernel::TakeLargest& work);
+
+ private:
+  SimdKernels simd_ = simd_kernels();
+  std::vector<uint32_t> sample_;
+  std::vector<uint64_t> candidates_;  // priorities, by index
+  std::vector<uint64_t> ranked_;
+};
+
+// Counting from 0.
+template <class T>
+T nth_largest(std::vector<T>& values, size_t n) {
+  std::ranges::nth_element(values, values.begin() + n, std::greater());
+  return values[n];
+}
+
+void CpuSelection::run(const kernel::TakeLargest& work) {
+  constexpr size_t kValuesPerSample = 64;
+  const size_t wanted = work.entries.size();
+  Random random(work.values.size());
+  sample_.resize(work.values.size() / kValuesPerSample);
+  for (uint32_t& magnitude : sample_) {
+    magnitude = kernel::magnitude_of(work.values[random.below(work.values.size())]);
+  }
+
+  // Three deviations low, so that a second scan is rare. The result does not depend on the sample.
+  const double expected = static_cast<double>(wanted) / kValuesPerSample;
+  auto place = static_cast<size_t>(expected + 3 * std::sqrt(expected)) + 1;
+  for (candidates_.clear(); candidates_.size() < wanted; place *= 4) {
+    candidates_.clear();
+    simd_.find_large(work.values, place < sample_.size() ? nth_largest(sample_, place) : 0,
+                     candidates_);
+  }
+
+  ranked_ = candidates_;
+  const uint64_t least = nth_largest(ranked_, wanted - 1);
+  int64_t taken = 0;
+  for (const uint64_t priority : candidates_) {
+    if (priority >= least) work.take(kernel::index_with(priority), taken++);
+  }
+}
 
 // How many items of `floats` values make a slice: enough that handing it out costs little.
 int64_t grain(int64_t floats) {

@@ -4,7 +4,6 @@
 #include <oneapi/dnnl/dnnl_threadpool.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <functional>
 #include <map>

@@ -10,7 +10,6 @@
 #include "spate/kernels/cuda/blas_library.h"
 #include "spate/kernels/cuda/gemm_runner.h"
 #include "spate/kernels/cuda/grid.h"
-#include "spate/kernels/cuda/selection.h"
 #include "spate/kernels/cuda/stages.h"
 
 namespace spate::cuda {

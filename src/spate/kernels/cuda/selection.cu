@@ -1,7 +1,6 @@
 #include <cub/device/device_radix_sort.cuh>
 
 #include "spate/kernels/cuda/grid.h"
-#include "spate/kernels/cuda/selection.h"
 
 namespace spate::cuda {
 namespace {

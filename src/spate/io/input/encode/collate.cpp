@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "spate/base/error.h"
-#include "spate/base/key_group.h"
+#include "spate/base/part.h"
 #include "spate/base/text.h"
 
 namespace spate::input {

@@ -1,9 +1,13 @@
-// From the text of one number to its normalised value and its keys.
+// Fits a NumberScale to a sample, and with it turns the text of a number into a value and keys.
 
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <cmath>
+#include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -12,6 +16,31 @@
 #include "spate/io/input/text/values.h"
 
 namespace spate::input {
+
+inline constexpr double kMostDeviations = 8;
+
+NumberScale fit_scale(std::vector<double> values);
+
+// Finite, even for an infinite value.
+inline double compress(double value, double unit) {
+  const double size = std::min(std::abs(value) / unit, std::numeric_limits<double>::max());
+  return std::copysign(std::log(1 + size), value);
+}
+
+inline float normalise(double value, const NumberScale& scale) {
+  const double deviations = (compress(value, scale.unit) - scale.mean) / scale.deviation;
+  return static_cast<float>(std::clamp(deviations, -kMostDeviations, kMostDeviations));
+}
+
+// A binary search without a branch on the value, which would be mispredicted half the time.
+inline size_t bucket_of(double value, const NumberScale& scale) {
+  if (scale.edges.empty()) return 0;
+  size_t first = 0;
+  for (size_t left = scale.edges.size(); left > 1; left -= left / 2) {
+    first += static_cast<size_t>(scale.edges[first + left / 2 - 1] < value) * (left / 2);
+  }
+  return first + static_cast<size_t>(scale.edges[first] < value);
+}
 
 // The key of a value in a column of integers, from its text and what that was read as.
 uint64_t exact_key(std::string_view text, Number number, uint64_t seed);

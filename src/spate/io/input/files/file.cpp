@@ -12,7 +12,6 @@
 #include <system_error>
 
 #include "spate/base/error.h"
-#include "spate/base/text.h"
 #include "spate/io/input/files/compression.h"
 #include "spate/io/input/files/download.h"
 #include "spate/io/input/files/magic.h"

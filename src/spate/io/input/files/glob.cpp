@@ -6,7 +6,7 @@
 #include <map>
 #include <ranges>
 
-#include "spate/io/input/files/s3_address.h"
+#include "spate/io/input/files/s3.h"
 
 namespace spate::input {
 namespace {

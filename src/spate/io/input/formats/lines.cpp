@@ -5,8 +5,6 @@
 #include <numeric>
 #include <unordered_map>
 
-#include "spate/base/error.h"
-
 namespace spate::input {
 namespace {
 

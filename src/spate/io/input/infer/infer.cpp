@@ -11,7 +11,6 @@
 #include "spate/io/input/infer/label_values.h"
 #include "spate/io/input/infer/leaks.h"
 #include "spate/io/input/infer/moments.h"
-#include "spate/io/input/infer/outcomes.h"
 #include "spate/io/input/limits.h"
 
 namespace spate::input {

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -41,5 +42,9 @@ inline bool nearly_all(int64_t some, int64_t all) { return some > 0 && 10 * some
 // `decimal` is the schema's mark.
 Finding profile_column(Sample sample, const Prior& prior, std::string_view decimal,
                        TargetOutcomes outcomes);
+
+// For each of the schema's features, the share of the rows in which it is empty, null or absent. A
+// word such as NA may be a real ID, so among IDs it counts only if the column has nothing else.
+std::map<std::string, double> missing_shares(Sample sample, const Schema& schema);
 
 }  // namespace spate::input

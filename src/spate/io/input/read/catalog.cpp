@@ -1,14 +1,89 @@
 #include "spate/io/input/read/catalog.h"
 
 #include <algorithm>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
 #include <ranges>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include "spate/base/error.h"
+#include "spate/base/units.h"
+#include "spate/io/input/files/download.h"
 #include "spate/io/input/in_order.h"
-#include "spate/io/input/read/prefetcher.h"
+#include "spate/io/input/read/order.h"
 
 namespace spate::input {
+namespace {
+
+// Has remote chunks downloaded before their turn. The chunks of a shuffled pass are scattered, so
+// it hides their latency by asking for many at once. Neighbours share a request.
+class Prefetcher {
+ public:
+  // The entries and their sources must outlive it.
+  Prefetcher(std::span<const Entry> entries, std::span<const std::shared_ptr<Source>> sources,
+             std::span<const Visit> visits);
+
+  // Called once for each visit that is this rank's, in order. Gives nothing if the chunk's source
+  // does not prefetch.
+  std::optional<Chunk> next();
+
+ private:
+  // Takes the next chunk that has not been asked for, and the neighbours that fit in its request.
+  std::vector<Extent> coalesce();
+
+  std::span<const std::shared_ptr<Source>> sources_;
+  std::vector<const Entry*> order_;
+  size_t given_ = 0;
+  size_t requested_ = 0;
+  std::deque<std::optional<Chunk>> ahead_;  // those from `given_` to `requested_`
+  int64_t bytes_ahead_ = 0;
+};
+
+constexpr int64_t kPrefetchBytes = 32 * kMiB;
+
+bool is_right_after(const Entry& entry, const Entry& before) {
+  return entry.file == before.file &&
+         entry.extent.offset == before.extent.offset + before.extent.bytes;
+}
+
+Prefetcher::Prefetcher(std::span<const Entry> entries,
+                       std::span<const std::shared_ptr<Source>> sources,
+                       std::span<const Visit> visits)
+    : sources_(sources) {
+  for (const Visit& visit : visits) {
+    if (visit.mine) order_.push_back(&entries[visit.chunk]);
+  }
+}
+
+std::optional<Chunk> Prefetcher::next() {
+  while (requested_ < order_.size() && (ahead_.empty() || bytes_ahead_ < kPrefetchBytes)) {
+    Source& source = *sources_[order_[requested_]->file];
+    const std::vector<Extent> extents = coalesce();
+    for (Chunk& chunk : source.prefetch(extents)) ahead_.emplace_back(std::move(chunk));
+    ahead_.resize(requested_ - given_);
+    for (const Extent& extent : extents) bytes_ahead_ += extent.bytes;
+  }
+  bytes_ahead_ -= order_[given_++]->extent.bytes;
+  std::optional<Chunk> chunk = std::move(ahead_.front());
+  ahead_.pop_front();
+  return chunk;
+}
+
+std::vector<Extent> Prefetcher::coalesce() {
+  std::vector<Extent> extents = {order_[requested_++]->extent};
+  while (requested_ < order_.size() &&
+         is_right_after(*order_[requested_], *order_[requested_ - 1]) &&
+         order_[requested_]->extent.offset - extents.front().offset < kDownloadBytes) {
+    extents.push_back(order_[requested_++]->extent);
+  }
+  return extents;
+}
+
+}  // namespace
 
 Catalog::Catalog(std::span<const SurveyedFile> files) {
   for (const SurveyedFile& file : files) {
@@ -46,9 +121,9 @@ int64_t Catalog::longest_run_rows() const {
                           }));
 }
 
-Chunks Catalog::read(std::vector<Visit> visits, ColumnFilter wanted, OpenRuns* passthrough) const {
+Chunks Catalog::read(std::vector<Visit> visits, ColumnFilter wanted, OpenRuns* kept) const {
   OpenRuns own;
-  OpenRuns& runs = passthrough != nullptr ? *passthrough : own;
+  OpenRuns& runs = kept != nullptr ? *kept : own;
   OpenRuns earlier = std::exchange(runs, {});
   for (const Visit& visit : visits) {
     if (!visit.mine) continue;
@@ -72,7 +147,7 @@ Chunks Catalog::read(std::vector<Visit> visits, ColumnFilter wanted, OpenRuns* p
       chunk = prefetcher.next();
       if (!chunk) chunk = read_on(run, visit.chunk, wanted);
       ensure(chunk && chunk->rows == entry.extent.rows, "a source did not give a surveyed chunk");
-      if (--run.visits_left == 0 && passthrough == nullptr) runs.erase(entry.run_start);
+      if (--run.visits_left == 0 && kept == nullptr) runs.erase(entry.run_start);
     }
 
     chunk->index = visit.chunk;

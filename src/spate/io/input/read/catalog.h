@@ -41,8 +41,7 @@ class Catalog {
 
   // A run's chunks must be visited in order. Any that are left out are passed over unparsed. With
   // `kept`, a run is read on from where the last call left it, if that is not too far.
-  Chunks read(std::vector<Visit> visits, ColumnFilter wanted,
-              OpenRuns* passthrough = nullptr) const;
+  Chunks read(std::vector<Visit> visits, ColumnFilter wanted, OpenRuns* kept = nullptr) const;
 
   // A bounded number of chunks, evenly spaced from the first to the last.
   std::vector<Chunk> sample(const ColumnFilter& wanted, SampleSize size, TaskPool& pool) const;

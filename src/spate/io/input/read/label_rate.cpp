@@ -4,7 +4,6 @@
 #include <ranges>
 
 #include "spate/io/input/infer/label_values.h"
-#include "spate/io/input/infer/outcomes.h"
 #include "spate/io/input/read/column_filter.h"
 
 namespace spate::input {

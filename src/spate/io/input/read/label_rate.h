@@ -8,7 +8,8 @@
 #include "spate/base/trace.h"
 #include "spate/io/input/encode/labels.h"
 #include "spate/io/input/infer/profile.h"
-#include "spate/io/input/read/scan.h"
+#include "spate/io/input/read/catalog.h"
+#include "spate/io/input/read/chunk_streams.h"
 
 namespace spate::input {
 

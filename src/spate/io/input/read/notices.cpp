@@ -1,6 +1,6 @@
 #include "spate/io/input/read/notices.h"
 
-#include "spate/io/input/infer/outcomes.h"
+#include "spate/io/input/infer/label_values.h"
 #include "spate/io/input/read/column_filter.h"
 
 namespace spate::input {

@@ -73,7 +73,7 @@ std::optional<Contents> OnceOnly::contents() const {
 }
 
 std::vector<Chunk> OnceOnly::sample() {
-  if (passthrough_.empty()) {
+  if (sampled_.empty()) {
     check_unread();
     for (int64_t rows = 0, bytes = 0; rows < kSampleRows && bytes < int64_t{kSampleBytes};) {
       std::optional<Chunk> chunk = next();
@@ -81,10 +81,10 @@ std::vector<Chunk> OnceOnly::sample() {
       if (ended_) break;
       rows += chunk->rows;
       bytes += chunk->bytes;
-      passthrough_.push_back(*std::move(chunk));
+      sampled_.push_back(*std::move(chunk));
     }
   }
-  return passthrough_;
+  return sampled_;
 }
 
 Chunks OnceOnly::take() {
@@ -94,7 +94,7 @@ Chunks OnceOnly::take() {
 }
 
 Chunks OnceOnly::replay() {
-  for (Chunk&& chunk : each_of(passthrough_)) co_yield std::move(chunk);
+  for (Chunk&& chunk : each_of(sampled_)) co_yield std::move(chunk);
   while (std::optional<Chunk> chunk = next()) co_yield *std::move(chunk);
 }
 

@@ -42,7 +42,7 @@ class OnceOnly {
 
   ChunkCursor rest_;
   RowSketch* sketch_;
-  std::vector<Chunk> passthrough_;
+  std::vector<Chunk> sampled_;
   bool ended_ = false;
   bool taken_ = false;
 

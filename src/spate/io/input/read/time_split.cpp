@@ -7,7 +7,6 @@
 #include <span>
 #include <tuple>
 
-#include "spate/base/error.h"
 #include "spate/io/input/infer/column_names.h"
 #include "spate/io/input/read/column_filter.h"
 #include "spate/io/input/text/spelling.h"
@@ -63,18 +62,18 @@ std::vector<Tick> latest_ticks(const Scan& scan, const TimeColumn& column, int64
       ticks.push_back({same.front(), chunk.index, std::ssize(same)});
     return ticks;
   };
-  std::vector<Tick> passthrough;
+  std::vector<Tick> latest;
   size_t room = 2 * wanted;
   scan.each([](int64_t /*chunk*/) { return true; }, any_of_names({column.name}), ticks_of,
             [&](const std::vector<Tick>& ticks) {
-              passthrough.insert(passthrough.end(), ticks.begin(), ticks.end());
-              if (passthrough.size() < room) return;
-              keep_latest(passthrough, wanted);
-              room = std::max(room, 2 * passthrough.size());
+              latest.insert(latest.end(), ticks.begin(), ticks.end());
+              if (latest.size() < room) return;
+              keep_latest(latest, wanted);
+              room = std::max(room, 2 * latest.size());
             });
-  passthrough = scan.share(std::move(passthrough));
-  keep_latest(passthrough, wanted);
-  return passthrough;
+  latest = scan.share(std::move(latest));
+  keep_latest(latest, wanted);
+  return latest;
 }
 
 double median_of(std::span<double> times) {

@@ -6,8 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "spate/io/input/read/catalog.h"
+#include "spate/io/input/read/chunk_streams.h"
 #include "spate/io/input/read/hold_out.h"
-#include "spate/io/input/read/scan.h"
 
 namespace spate::input {
 

@@ -1,4 +1,4 @@
-#include "spate/io/input/check_options.h"
+#include "spate/io/input/options.h"
 
 #include <fmt/ranges.h>
 

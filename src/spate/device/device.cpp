@@ -1,4 +1,4 @@
-#include "spate/device/place.h"
+#include "spate/device/device.h"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "spate/job/run/connect.h"
+#include "spate/job/run/open.h"
 
 #include <algorithm>
 

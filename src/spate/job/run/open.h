@@ -1,10 +1,12 @@
-// Opens the data that a command was given.
+// Opens the data, and reaches the servers, that a command was given.
 
 #pragma once
 
+#include "spate/config/options.h"
 #include "spate/io/input/dataset.h"
 #include "spate/job/observer.h"
 #include "spate/job/run/runtime.h"
+#include "spate/rpc/servers.h"
 
 namespace spate {
 
@@ -24,5 +26,12 @@ inline Dataset open_dataset(const std::vector<std::string>& paths, const InputOp
           runtime.tracer(),
           ranks};
 }
+
+// Throws InputError unless the text is HOST:PORT.
+Address address_of(std::string_view flag, const std::string& text);
+
+// Those of --servers or else, if there is one, the embedded server. It makes no call yet.
+std::unique_ptr<Servers> connect(const Options& options, Observer& observer,
+                                 const std::stop_token& stop, const Server* embedded = nullptr);
 
 }  // namespace spate

@@ -47,9 +47,9 @@ void JobThread::run(FunctionRef<void()> job) {
 void JobThread::in_python(FunctionRef<void()> task) {
   const std::scoped_lock turn(turn_);
   std::unique_lock lock(mutex_);
-  errand_ = &task;
+  task_ = &task;
   changed_.notify_all();
-  changed_.wait(lock, [&] { return errand_ == nullptr; });
+  changed_.wait(lock, [&] { return task_ == nullptr; });
 }
 
 // Waits a moment, and does what is due. Returns whether the job is still running.
@@ -59,8 +59,8 @@ bool JobThread::serve() {
   {
     const nb::gil_scoped_release unlocked;
     std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, kBetweenSignalChecks, [&] { return ended_ || errand_ != nullptr; });
-    task = errand_;
+    changed_.wait_for(lock, kBetweenSignalChecks, [&] { return ended_ || task_ != nullptr; });
+    task = task_;
     ended = ended_;
   }
   attempt([] {
@@ -69,7 +69,7 @@ bool JobThread::serve() {
   if (task != nullptr) {
     attempt(*task);
     const std::scoped_lock lock(mutex_);
-    errand_ = nullptr;
+    task_ = nullptr;
     changed_.notify_all();
   }
   return !ended;

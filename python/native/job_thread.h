@@ -40,7 +40,7 @@ class JobThread {
   std::mutex turn_;   // held through each task
   std::mutex mutex_;  // guards the rest
   std::condition_variable changed_;
-  FunctionRef<void()>* errand_ = nullptr;
+  FunctionRef<void()>* task_ = nullptr;
   bool ended_ = false;
 };
 

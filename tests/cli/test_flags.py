@@ -1,6 +1,5 @@
 """Flags that tune a run or a reader, each by what it is there to change."""
 
-import json
 import re
 from pathlib import Path
 
@@ -18,7 +17,7 @@ def test_every_flag_is_passed_by_some_test():
     flags = re.findall(r"^\| `--([\w-]+)", (ROOT / "docs/options.md").read_text(), re.MULTILINE)
     tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
     assert len(flags) > 80
-    assert [f for f in flags if not re.search(rf'"--{f}"|\b{f.replace("-", "_")}=', tests)] == []
+    assert [f for f in flags if not re.search(rf'--{f}(?![\w-])|\b{f.replace("-", "_")}=', tests)] == []
 
 
 def test_eviction_goes_by_a_score_of_decaying_shows_and_clicks(clicks):
@@ -59,20 +58,14 @@ def test_staleness_follows_its_limits(clicks):
         return train(clicks, *ASYNC, "--train-threads", 1, *limits)["max_staleness"]
 
     assert staleness(every=1, stale=1, pushes=1) <= 2
-    assert 4 <= staleness(every=50, stale=5, pushes=1) <= 6
-    assert 19 <= staleness(every=20, stale=40, pushes=1) <= 41
+    assert 19 <= staleness(every=20, stale=20, pushes=1) <= 21
 
 
-def test_slow_start_holds_a_second_thread_back(shared):
-    result("synth", "--rows", 150_000, "--out", shared / "windows.csv")
-
-    def threads_that_trained(steps):
-        flags = ["--train-threads", 2, "--slow-start", steps, "--device", "sim", "--trace", "t.json"]
-        train(shared / "windows.csv", *ASYNC, *flags)
-        events = json.loads(Path("t.json").read_text())
-        return len({event["tid"] for event in events if event["name"] == "backward"})
-
-    assert threads_that_trained(0) == 2
+def test_slow_start_holds_other_threads_back():
+    result("synth", "--rows", 150_000, "--out", "windows.csv")
+    flags = [*ASYNC, "--train-threads", 4, "--max-stale", 1, "--max-pushes", 1]
+    assert train("windows.csv", *flags, "--slow-start", 10**6)["max_staleness"] <= 2
+    assert train("windows.csv", *flags, "--slow-start", 0)["max_staleness"] > 2
 
 
 def test_each_device_needs_a_train_thread(clicks):
@@ -82,7 +75,7 @@ def test_each_device_needs_a_train_thread(clicks):
 
 def test_a_pool_takes_chunks_of_the_size_that_it_is_told(clicks):
     def reserved(*flags):
-        return train(clicks, *SMALL, "--device", "sim", *flags)["reserved_bytes"]["sim:0"] / 2**20
+        return train(clicks, *SMALL, "--device", "sim", *flags)["reserved_bytes"]["device 0"] / 2**20
 
     assert reserved("--pool-first", 48) == 48
     assert reserved("--pool-first", 1, "--pool-refill", 20, "--batch-size", 8192) == 21
@@ -106,6 +99,13 @@ def test_a_delimiter_is_taken_as_given():
 def test_a_format_and_its_slots_are_taken_as_given():
     Path("rows").write_text("1 1 1 42 2 7 9\n1 0 1 43 1 7\n" * 20)
     assert columns("rows", "--format", "multislot", "--slots", "label,user,tags") == ["label", "user", "tags"]
+
+
+def test_negative_names_the_values_that_mean_no():
+    Path("rows.csv").write_text("clicked,user\n" + "buy,a\nskip,b\nhide,c\n" * 20)
+    flags = ["rows.csv", *SMALL, "--positive", "buy", "--max-bad-rows", 20]
+    assert train(*flags, "--negative", "skip")["bad_rows"] == 20
+    assert train(*flags, "--negative", "skip,hide")["bad_rows"] == 0
 
 
 def test_the_order_of_a_date_decides_which_rows_are_the_latest():

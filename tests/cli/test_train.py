@@ -157,7 +157,7 @@ def test_without_shuffling_the_last_rows_have_the_last_word():
 
 
 @pytest.mark.sanitized
-def test_the_simulated_device_gives_the_cpus_scores_and_traces_its_lanes(clicks, tomorrow):
+def test_the_simulated_device_gives_the_cpus_scores_and_traces_its_tracks(clicks, tomorrow):
     flags = ["--epochs", 1, "--hidden", 8, "--dim", 4, "--batch-size", 512, "--precision", "fp32"]
     train(clicks, *flags, out="on-cpu")
     trained = train(clicks, *flags, "--device", "sim", "--trace", "trace.json")
@@ -169,8 +169,8 @@ def test_the_simulated_device_gives_the_cpus_scores_and_traces_its_lanes(clicks,
 
     trace = json.loads(Path("trace.json").read_text())
     events = trace["traceEvents"] if isinstance(trace, dict) else trace
-    lanes = " ".join(event["args"]["name"] for event in events if event["name"] == "thread_name")
-    assert all(lane in lanes for lane in ("reader", "copy", "compute"))
+    tracks = " ".join(event["args"]["name"] for event in events if event["name"] == "thread_name")
+    assert all(track in tracks for track in ("reader", "copy", "compute"))
     assert {"pull", "forward", "backward", "push", "matmul", "save"} <= {
         event["name"] for event in events
     }

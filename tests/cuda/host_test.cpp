@@ -113,14 +113,14 @@ TEST_F(OverAFakeRuntime, TheTraceHasTheTimesOfTheGpuAndNeverWaitsForThem) {
     CudaDevice device(Gpu(0), &tracer);
     Allocator allocator({&device});
     const Buffer buffer = allocator.allocate(device.place(), 2);
-    const auto stream = device.make_stream("lane");
+    const auto stream = device.make_stream("track");
     for (int i = 0; i < 2; ++i) stream->copy(buffer.bytes().first(1), buffer.bytes().last(1));
     EXPECT_GT(runtime.queued.size(), 3);  // more than the second copy and its two events
   }
   std::ifstream file(path);
   const std::string trace(std::istreambuf_iterator<char>(file), {});
   std::filesystem::remove(path);
-  EXPECT_THAT(trace, testing::ContainsRegex(R"("lane"(.*"copy","ts":[0-9.]+,"dur":2000\.0){2})"));
+  EXPECT_THAT(trace, testing::ContainsRegex(R"("track"(.*"copy","ts":[0-9.]+,"dur":2000\.0){2})"));
 }
 
 TEST_F(OverAFakeRuntime, WorkThatTheHostHasWaitedForIsInTheTrace) {
@@ -128,7 +128,7 @@ TEST_F(OverAFakeRuntime, WorkThatTheHostHasWaitedForIsInTheTrace) {
   CudaDevice device(Gpu(0), recording.tracer());
   Allocator allocator({&device});
   const Buffer buffer = allocator.allocate(device.place(), 2);
-  auto stream = device.make_stream("lane");
+  auto stream = device.make_stream("track");
   stream->copy(buffer.bytes().first(1), buffer.bytes().last(1));
   const EventPtr copied = stream->record();
   copied->wait();

@@ -279,7 +279,7 @@ TEST(BufferedReader, RunningOutOfMemoryAnywhereEndsThePassAndAllowsAnother) {
   EXPECT_EQ(allocator.used(Place::host()), 0);
   {
     const FailingNew failing(0);
-    tracer.span("a new lane", "lost", {}, {});
+    tracer.span("a new track", "lost", {}, {});
   }
   EXPECT_THROW(tracer.close(), IoError);
 }

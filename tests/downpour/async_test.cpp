@@ -26,7 +26,7 @@ TEST(SerialExecutor, KeepsOrderAndHoldsItsCallerAtTheLimit) {
   EXPECT_THAT(done, testing::ElementsAre(1, 2));
 }
 
-TEST(SerialExecutor, AFailureReachesTheCallerAndStopsLaterErrands) {
+TEST(SerialExecutor, AFailureReachesTheCallerAndStopsLaterTasks) {
   bool ran = false;
   SerialExecutor executor(1);
   executor.send([] { throw PeerError("gone"); });

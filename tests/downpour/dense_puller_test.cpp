@@ -184,7 +184,7 @@ TEST_P(PullerTest, NothingIsPublishedUntilEveryTableHasCome) {
 }
 
 TEST_P(PullerTest, ASuccessEndsARunOfFailures) {
-  start(1, {.patience = kHasty});
+  start(1, {.retries = kHasty});
   for (int run = 1; run <= 4; ++run) {
     source.failures_left[0] = kHasty.failures;
     puller->refresh();
@@ -193,7 +193,7 @@ TEST_P(PullerTest, ASuccessEndsARunOfFailures) {
 }
 
 TEST_P(PullerTest, ALongRunOfFailuresNamesTheServerToEveryThread) {
-  start(2, {.patience = kHasty});
+  start(2, {.retries = kHasty});
   const Live live(*puller, 0);
   source.failures_left[1] = kHasty.failures + 1;
   const auto names_it = testing::ThrowsMessage<PeerError>(

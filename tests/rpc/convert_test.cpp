@@ -53,7 +53,12 @@ TEST(TableOptions, KeepTheNamesThatServersHaveStoredThemUnder) {
   EXPECT_EQ(values_in(value_of(stored).table), values_in(wanted));
 }
 
+TEST(TableOptions, AtTheirDefaultsNeedNothingThatEarlierServersLack) {
+  EXPECT_TRUE(message_of(ShardOptions()).table_options().empty());
+}
+
 TEST(TableOptions, ThatAServerCannotHonourAreRefused) {
+  EXPECT_THROW(value_of(message_of(ShardOptions{{.decay = INFINITY}})), InputError);
   for (const auto& [name, text] : {std::pair("no_such_option", "1"),
                                    {"max_candidate_bytes", "x"},
                                    {"max_candidate_bytes", "1e99"}}) {

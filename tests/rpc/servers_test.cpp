@@ -50,9 +50,9 @@ class Cluster {
   fs::path folder(int server) const { return folder_ / std::to_string(server); }
   std::string address(int server) const { return format_as(addresses_[server]); }
 
-  std::unique_ptr<Servers> connect(const RetryOptions& patience = {}) const {
-    return std::make_unique<Servers>(
-        addresses_, ClientOptions{.patience = patience, .piece_bytes = kTinyPiece});
+  std::unique_ptr<Servers> connect(const RetryOptions& retries = {}) const {
+    return std::make_unique<Servers>(addresses_,
+                                     ClientOptions{.retries = retries, .piece_bytes = kTinyPiece});
   }
   Servers& servers() { return *servers_; }
   RemoteStore store(const DenseLayout* layout = nullptr) {

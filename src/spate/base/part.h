@@ -1,4 +1,4 @@
-// Equal shares of some work, such as a rank's among the ranks of a job, and of the keys.
+// How work and keys are cut into equal shares, such as a rank's among the ranks of a job.
 
 #pragma once
 

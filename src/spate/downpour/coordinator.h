@@ -35,7 +35,7 @@ class Coordinator {
   void finish(const Lease& lease, const LeaseResult& report, Clock::time_point now);
   // Its leases expire at once.
   void release(uint64_t worker);
-  // Takes the most `windows_trained` that a worker has been told of. Any beyond the progress's were
+  // Takes the most `windows_trained` that a worker has been told of. Any beyond its own count were
   // lost with this server, and are fresh again.
   void catch_up(int64_t windows_trained);
 

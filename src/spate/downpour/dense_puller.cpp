@@ -27,7 +27,7 @@ DensePuller::DensePuller(DenseSource& source, const DenseCut& cut, std::vector<D
       versions_(cut.tables, -1),
       now_{std::vector<int64_t>(threads)},
       live_(threads),
-      tables_(cut.tables, {RetryPolicy(options.patience), now_}) {
+      tables_(cut.tables, {RetryPolicy(options.retries), now_}) {
   if (options.threshold < 1 || options.most_stale_steps < options.threshold) {
     throw InputError("--pull-every must be from 1 up to --max-stale, which is {}, not {}.",
                      options.most_stale_steps, options.threshold);
@@ -145,11 +145,11 @@ void DensePuller::pull(std::span<const int> tables, const Moment& began) {
   for (const auto& [index, version] : std::views::zip(tables, outcomes)) {
     DenseTable& table = tables_[index];
     if (version) {
-      table.patience.succeeded();
+      table.retries.succeeded();
       table.pulled = began;
     } else {
       throw_if_stopped(interrupt_);
-      table.retry = table.patience.failed(source_.server_of(index), version.error());
+      table.retry = table.retries.failed(source_.server_of(index), version.error());
     }
   }
   published_.notify_all();

@@ -45,7 +45,7 @@ struct PullerOptions {
   int64_t threshold = 1;
   // A thread that has made this many steps since a table's last pull forces one, and waits for it.
   int64_t most_stale_steps = 4;
-  RetryOptions patience;
+  RetryOptions retries;
 };
 
 struct DenseSnapshot {
@@ -92,7 +92,7 @@ class DensePuller {
   };
 
   struct DenseTable {
-    RetryPolicy patience;
+    RetryPolicy retries;
     Moment pulled;  // when its last successful pull began
     Clock::time_point retry;
   };

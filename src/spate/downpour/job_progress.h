@@ -99,7 +99,7 @@ struct JobProgress {
   void audit(const Receipts& saved);
 
   NamedTensors save(Allocator& allocator) const;
-  // Takes what there is: all of a progress, the steps alone, or nothing. Fresh windows fill up the
+  // Takes what there is: a whole record, the steps alone, or nothing. Fresh windows fill up the
   // last word of a WindowSet. Throws InputError for what no job saves.
   static JobProgress restore(const NamedTensors& saved);
   static JobStatus status_in(const NamedTensors& saved);

@@ -19,8 +19,8 @@ void SerialExecutor::flush() {
   wait_until_fewer(lock, 1);
 }
 
-void SerialExecutor::wait_until_fewer(std::unique_lock<std::mutex>& lock, int errands) {
-  changed_.wait(lock, [&] { return error_ || std::ssize(tasks_) < errands; });
+void SerialExecutor::wait_until_fewer(std::unique_lock<std::mutex>& lock, int tasks) {
+  changed_.wait(lock, [&] { return error_ || std::ssize(tasks_) < tasks; });
   if (error_) std::rethrow_exception(error_);
 }
 

@@ -1,5 +1,5 @@
-// What a model predicts, and all that depends on how it is learnt: the loss, the scores, the
-// metrics and the end of an exported graph.
+// What a model predicts, and how that is learnt: the loss, the scores, the metrics and the end of
+// an exported graph.
 
 #pragma once
 
@@ -26,7 +26,8 @@ struct Objective {
   double (*prior)(const Target& target) = nullptr;
   // What users are given for an output.
   double (*score)(const Target& target, double output) = nullptr;
-  // The same as ONNX nodes, which make `{0}` from the doubles `raw`, `means` and `deviations`.
+  // The same as ONNX nodes, which make `{0}` from the doubles `raw`, `target_means` and
+  // `target_deviations`.
   std::string_view onnx_score;
 
   // Of each output, for training. See pointwise_loss() for the arguments.

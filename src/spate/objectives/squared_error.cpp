@@ -13,8 +13,8 @@ constexpr Objective kSquaredError = {
     .prior = [](const Target&) { return 0.0; },
     .score = [](const Target& target,
                 double output) { return target.mean + target.deviation * output; },
-    .onnx_score = R"({0}_from_mean = Mul(raw, deviations)
-                     {0} = Add({0}_from_mean, means))",
+    .onnx_score = R"({0}_from_mean = Mul(raw, target_deviations)
+                     {0} = Add({0}_from_mean, target_means))",
     .loss =
         [](Var outputs, const Tensor& labels, const Tensor& weights, float damping) {
           return pointwise_loss(kernel::Pointwise::kSquared, outputs, labels, weights, damping);

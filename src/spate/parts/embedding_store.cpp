@@ -119,15 +119,15 @@ NamedTensors EmbeddingStore::save() {
 
 void EmbeddingStore::restore(const NamedTensors& saved) {
   const std::scoped_lock lock(mutex_);
-  Table whole(table_, allocator(), runtime_->pool());
+  auto whole = std::make_unique<Table>(table_, allocator(), runtime_->pool());
   try {
-    fill_table(whole, saved);
+    fill_table(*whole, saved);
   } catch (const InputError& error) {
     throw InputError("this is not the state of a table of --dim {}: {}", width(), error.what());
   }
-  store_->replace(whole);
+  steps_ = whole->last_step() + 1;
+  store_->replace(std::move(whole));
   store_->begin_pass(0);
-  steps_ = whole.last_step() + 1;
 }
 
 std::span<const uint16_t> EmbeddingStore::in_use(std::span<const uint16_t> spaces) {

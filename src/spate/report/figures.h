@@ -1,4 +1,4 @@
-// What a model's figures are called and how they are shown, in a terminal and on a page alike.
+// What a model's figures are called, and the grids that show them in a terminal and on a page.
 
 #pragma once
 

@@ -11,7 +11,7 @@ namespace {
 
 constexpr double kShortestDeadline = 1;  // seconds; a busy server answers in under half of it
 constexpr double kSecondsBeforeNotice = 2;
-// A server that answers, but only ever that it is busy, gets this many times the patience.
+// A server that answers, but only ever that it is busy, gets this many times as long.
 constexpr int kBusyFactor = 30;
 
 std::string process_name() {
@@ -89,7 +89,7 @@ void Calls::refuse_reply(int server) const {
 }
 
 void Calls::attempt(std::span<Call* const> calls) {
-  const auto& [failures, seconds] = options_.patience;
+  const auto& [failures, seconds] = options_.retries;
   const auto deadline = std::chrono::system_clock::now() +
                         duration_of(std::max(kShortestDeadline, seconds / failures));
   grpc::CompletionQueue queue;
@@ -180,9 +180,9 @@ void Calls::in_order(std::span<Call> calls, FunctionRef<void(Line&)> after_first
 }
 
 void Calls::run(std::span<Call> calls) {
-  RetryOptions longer = options_.patience;
+  RetryOptions longer = options_.retries;
   longer.seconds *= kBusyFactor;
-  std::vector silent(links_.size(), RetryPolicy(options_.patience));
+  std::vector silent(links_.size(), RetryPolicy(options_.retries));
   std::vector busy(links_.size(), RetryPolicy(longer));
   in_order(calls, [&](Line& line) {
     Call& call = *line.front();

@@ -1,5 +1,5 @@
-// How a client makes calls: to several servers side by side, with deadlines and retries. Private to
-// this folder.
+// How a client makes calls: to several servers side by side, in pieces, with deadlines and retries.
+// Private to this folder.
 
 #pragma once
 

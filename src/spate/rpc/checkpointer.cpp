@@ -90,7 +90,7 @@ void Checkpointer::run(const std::stop_token& stop) {
     }
     wanted_ = false;
     const std::optional<int64_t> keep_pass = std::exchange(keep_wanted_, std::nullopt);
-    const std::function<void()> task = std::exchange(errand_, nullptr);
+    const std::function<void()> task = std::exchange(task_, nullptr);
     lock.unlock();
     const Clock::time_point began = Clock::now();
     std::string failure;
@@ -197,13 +197,13 @@ v1::SaveReply Checkpointer::save(const std::shared_ptr<HostedJob>& hosted,
 
 // Has the checkpointer's thread carry out a task, unless what has been saved of the job shows it
 // done. No reference to the hosted job is held meanwhile, so that the task can free its table.
-void Checkpointer::run_errand(std::shared_ptr<HostedJob> hosted, Task task,
-                              bool (*done)(const v1::JobRecord&)) {
+void Checkpointer::run_task(std::shared_ptr<HostedJob> hosted, Task task,
+                            bool (*done)(const v1::JobRecord&)) {
   const auto is_done = [=, this, job = hosted->job, attempt = hosted->attempt] {
     return saved_.job.job() == job && saved_.job.attempt() == attempt && done(saved_.job);
   };
   std::unique_lock lock(mutex_);
-  errand_ = [=, this, task = std::move(task), meant = std::weak_ptr(hosted)] {
+  task_ = [=, this, task = std::move(task), meant = std::weak_ptr(hosted)] {
     const std::scoped_lock writing(writing_);
     if (const std::scoped_lock looking(mutex_); is_done()) return;
     if (std::shared_ptr<HostedJob> still = meant.lock(); still && still == slot_.hosted())
@@ -215,7 +215,7 @@ void Checkpointer::run_errand(std::shared_ptr<HostedJob> hosted, Task task,
 
 void Checkpointer::set_aside(std::shared_ptr<HostedJob> hosted, int64_t keep_pass) {
   if (hosted->shard.is_sealed()) throw InputError("the job has been set up.");
-  run_errand(
+  run_task(
       std::move(hosted),
       [=, this](const std::shared_ptr<HostedJob>& loaded) { keep_and_empty(*loaded, keep_pass); },
       [](const v1::JobRecord& job) { return job.has_kept_pass(); });
@@ -250,7 +250,7 @@ void Checkpointer::rewind(std::shared_ptr<HostedJob> hosted, int64_t kept_pass,
       (!job.rewound() && job.kept_pass() != kept_pass)) {
     throw PeerError("it does not have the model of pass {}, the best.", kept_pass + 1);
   }
-  run_errand(
+  run_task(
       std::move(hosted),
       [=, this](std::shared_ptr<HostedJob> old) { load_best(std::move(old), close_pass); },
       [](const v1::JobRecord& saved) { return saved.rewound(); });

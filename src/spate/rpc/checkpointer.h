@@ -22,7 +22,7 @@ class Checkpointer {
 
   // Waits a moment at most, so a long save takes several calls.
   v1::SaveReply save(const std::shared_ptr<HostedJob>& hosted, const v1::SaveRequest& request);
-  // These two give the hosted job's job another shard. They wait a moment, and then throw Busy.
+  // These two give the hosted job another shard. They wait a moment, and then throw Busy.
   //
   // What has been loaded becomes the best, and the new shard is empty.
   void set_aside(std::shared_ptr<HostedJob> hosted, int64_t keep_pass);
@@ -65,7 +65,7 @@ class Checkpointer {
   using Task = std::function<void(std::shared_ptr<HostedJob>)>;
 
   void recover();
-  void run_errand(std::shared_ptr<HostedJob> hosted, Task task, bool (*done)(const v1::JobRecord&));
+  void run_task(std::shared_ptr<HostedJob> hosted, Task task, bool (*done)(const v1::JobRecord&));
   void keep_and_empty(HostedJob& hosted, int64_t keep_pass);
   void load_best(std::shared_ptr<HostedJob> hosted, int64_t close_pass);
   Checkpoint last_saved() const;
@@ -90,7 +90,7 @@ class Checkpointer {
   Checkpoint saved_;
   bool wanted_ = false;
   std::optional<int64_t> keep_wanted_;
-  std::function<void()> errand_;
+  std::function<void()> task_;
   int64_t failures_ = 0;
   std::string failure_;
 

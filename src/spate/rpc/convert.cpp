@@ -83,12 +83,16 @@ PassResult pass_of(const v1::PassResult& message) {
 using google::protobuf::TextFormat;
 
 void write_table_options(const TableOptions& table, v1::ShardSpec& spec) {
+  std::map<std::string, std::string> usual;
+  const TableOptions defaults;
+  for_each_option(defaults,
+                  [&](const char* name, auto value) { usual[name] = fmt::to_string(value); });
   for_each_option(table, [&](const char* name, auto value) {
-    const std::string text = nlohmann::json(value).dump();
+    const std::string text = fmt::to_string(value);
     if (const auto* field = v1::ShardSpec::descriptor()->FindFieldByName(name)) {
       ensure(TextFormat::ParseFieldValueFromString(text, field, &spec), "{} cannot be {}", name,
              text);
-    } else {
+    } else if (text != usual[name]) {
       (*spec.mutable_table_options())[name] = text;
     }
   });

@@ -95,7 +95,7 @@ void RemoteQueue::finish(const Lease& lease, const LeaseResult& report) {
   *request.mutable_lease() = rpc::message_of(lease, 0);
   request.set_windows_trained(windows_trained());
   const auto reply = servers_.calls().call(0, &rpc::Stub::AsyncFinish, std::move(request));
-  // The rest of this standing may be a verdict that has yet to be saved.
+  // The rest of this status may be a verdict that has yet to be saved.
   hear_of_windows(reply.standing().windows_trained());
 }
 

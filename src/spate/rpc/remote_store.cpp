@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::array kMoments = {Optimizer::kMean, Optimizer::kSquare, Optimizer::kVelocity};
 // A server answers within a moment that it is still saving. This is for one that never stops.
-constexpr int kSavePatienceFactor = 30;
+constexpr int kSaveTimeoutFactor = 30;
 
 // Some rows of each tensor.
 NamedTensors select_rows(const NamedTensors& tensors, std::span<const uint32_t> rows,
@@ -30,8 +30,8 @@ NamedTensors select_rows(const NamedTensors& tensors, std::span<const uint32_t> 
 
 Receipts save_on(rpc::Calls& calls, int first, int end, const v1::SaveRequest& request) {
   Receipts of_all = {.pass = INT64_MAX};
-  RetryOptions longer = calls.options().patience;
-  longer.seconds *= kSavePatienceFactor;
+  RetryOptions longer = calls.options().retries;
+  longer.seconds *= kSaveTimeoutFactor;
   std::map<int, std::pair<v1::SaveRequest, RetryPolicy>> saving;
   for (int server = first; server < end; ++server) saving.try_emplace(server, request, longer);
   while (!saving.empty()) {
@@ -39,9 +39,9 @@ Receipts save_on(rpc::Calls& calls, int first, int end, const v1::SaveRequest& r
     for (const auto& [server, asked] : saving) round.add(server, asked.first);
     calls.run(round);
     for (const auto& [server, asked, reply] : round.entries) {
-      auto& [again, patience] = saving.at(server);
+      auto& [again, retries] = saving.at(server);
       again.set_mark(reply.mark());
-      patience.failed(calls.name(server), "it is still saving");
+      retries.failed(calls.name(server), "it is still saving");
       if (!reply.saved()) continue;
       of_all.intersect(rpc::value_of(reply.receipts()));
       saving.erase(server);

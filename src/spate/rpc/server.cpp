@@ -3,6 +3,8 @@
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
 
+#include <mutex>
+
 #include "spate/rpc/calls.h"
 #include "spate/rpc/service.h"
 
@@ -56,6 +58,8 @@ Server::Server(const ServerOptions& options, TaskPool& pool, Notify notify)
   if (address) {
     builder.AddListeningPort(format_as(*address), credentials_of(parts_->secrets), &address->port);
   }
+  static std::mutex starting;
+  const std::scoped_lock lock(starting);
   // gRPC has only a switch for the whole process, which a server reads as it starts.
   const bool had_health_checks = grpc::DefaultHealthCheckServiceEnabled();
   grpc::EnableDefaultHealthCheckService(true);

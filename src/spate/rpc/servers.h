@@ -1,8 +1,8 @@
 // A worker's connections to the servers of a job. The Remote classes make their calls through it.
 //
 // Every call has a deadline, and one that fails for want of an answer is made again, with backoff,
-// until patience runs out. Errors name the server. What a server refuses is an InputError, and its
-// other failures a PeerError.
+// until the retry policy gives up. Errors name the server. What a server refuses is an InputError,
+// and its other failures a PeerError.
 
 #pragma once
 
@@ -33,7 +33,7 @@ class Gone : public PeerError {
 
 struct ClientOptions {
   SecurityOptions security;
-  RetryOptions patience;
+  RetryOptions retries;
   size_t piece_bytes = 1 * kMiB;  // of rows, weights or a file in one message
   // Once it is requested, a call that fails throws Interrupted and is not made again.
   std::stop_token stop;

@@ -1,5 +1,6 @@
-// A model's options with nothing left open, in the form that the engine's parts take them. Training
-// and loading both make it from the model's card, so a model is built as it is recorded.
+// A model's options with nothing left open, in the form that its network, table and optimiser take
+// them. Training makes it from what the plan decides, and loading from what the card records of
+// that.
 
 #pragma once
 

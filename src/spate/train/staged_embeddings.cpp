@@ -13,6 +13,7 @@ namespace {
 // The positions in `keys` of all that are also in `others`, and of a few that are not.
 std::vector<int32_t> perhaps_shared(std::span<const uint64_t> keys,
                                     std::span<const uint64_t> others) {
+  if (others.empty()) return {};
   std::vector<bool> seen(std::bit_ceil(32 * others.size()));
   const auto bit = [&](uint64_t key) { return mix(key) & (seen.size() - 1); };
   for (const uint64_t key : others) seen[bit(key)] = true;
@@ -30,6 +31,7 @@ void StagedEmbeddings::prefetch(const BatchKeys& keys, Use use) {
   const Tensor rows(compute_.allocator, compute_.device.staging_place(), DType::kFloat32,
                     {keys.keys.size(), width()});
   if (use == Use::kTraining) {
+    stale_ = perhaps_shared(keys.keys.host<uint64_t>(), keys_.keys.host<uint64_t>());
     table_.pull(keys.keys.host<uint64_t>(), keys.spaces.host<uint16_t>(), rows.host<float>());
   } else {
     table_.look_up(keys.keys.host<uint64_t>(), rows.host<float>());
@@ -48,19 +50,19 @@ void StagedEmbeddings::push(const Tensor& gradients, Scope& step) {
 }
 
 void StagedEmbeddings::commit(int64_t step) {
-  const BatchKeys pushed = std::exchange(keys_, {});
   const Changed changed = [&] {
     const Span span(tracer_, "push");
-    return table_.push(counts_of(pushed), std::exchange(gradients_, {}).host<float>(), step);
+    return table_.push(counts_of(std::exchange(keys_, {})),
+                       std::exchange(gradients_, {}).host<float>(), step);
   }();
   if (!next_rows_) return;
 
   const Span span(tracer_, "pull");
-  const auto keys = next_keys_.keys.host<const uint64_t>();
   if (changed == Changed::kOtherRowsToo) {
-    table_.pull(keys, next_keys_.spaces.host<uint16_t>(), next_rows_.host<float>());
+    table_.pull(next_keys_.keys.host<uint64_t>(), next_keys_.spaces.host<uint16_t>(),
+                next_rows_.host<float>());
   } else {
-    pull_again(perhaps_shared(keys, pushed.keys.host<uint64_t>()));
+    pull_again(stale_);
   }
 }
 

@@ -6,6 +6,8 @@
 
 #pragma once
 
+#include <vector>
+
 #include "spate/base/trace.h"
 #include "spate/embedding/embeddings.h"
 #include "spate/nn/compute.h"
@@ -36,6 +38,7 @@ class StagedEmbeddings final : public DeviceEmbeddings {
   // From prefetch() until pull(), and from then until commit().
   BatchKeys next_keys_, keys_;
   Tensor next_rows_, gradients_;
+  std::vector<int32_t> stale_;  // those of the next rows that the coming push may change
 };
 
 }  // namespace spate

@@ -1,4 +1,4 @@
-// A CUDA stream that runs apart from all others, the default stream included.
+// A CUDA stream that runs apart from all others, the default one included, and its timeline.
 
 #pragma once
 

@@ -1,4 +1,4 @@
-// Writes a model folder, so that a crash at any moment leaves its last commit whole.
+// Writes or copies a model folder, so that a crash at any moment leaves its last commit whole.
 //
 // The folder holds a finished model, a checkpoint, or both. A checkpoint never touches the finished
 // model, which stays as it was until commit_model(). A call that throws (IoError on a full disk,

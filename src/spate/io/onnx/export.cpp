@@ -59,8 +59,8 @@ void add_scores(exporting::Graph& graph, std::string_view outputs, const ModelTo
   };
   graph.add(R"(corrected = Add({}, {})
                raw = Cast<to = 11>(corrected)
-               means = Identity({})
-               deviations = Identity({}))",
+               target_means = Identity({})
+               target_deviations = Identity({}))",
             outputs, graph.scalar(model.logit_offset), of_each("means", &Target::mean),
             of_each("deviations", &Target::deviation));
   std::string scores = "raw";

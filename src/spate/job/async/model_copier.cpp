@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::chrono::milliseconds kBetweenTries{50};
 // As for a rank that answers but does not arrive: the other worker may be copying a large model.
-constexpr int kLockPatienceFactor = 30;
+constexpr int kLockTimeoutFactor = 30;
 
 void check_weights(const NamedTensors& dense) {
   for (const auto& [name, weight] : dense) check_bounded(name, weight, kLargestWeight);
@@ -147,7 +147,7 @@ void ModelCopier::with_best(RemoteStore& store, const JobStatus& status, TrainRe
                             FunctionRef<void(ModelWriter&, const ModelCard&)> use) {
   const Span span(run_.runtime.tracer(), "save");
   result.model = run_.options.out;
-  with_folder(kLockPatienceFactor * run_.options.peer_timeout, [&](ModelWriter& folder) {
+  with_folder(kLockTimeoutFactor * run_.options.peer_timeout, [&](ModelWriter& folder) {
     const std::optional<KeptModel> kept = take_best(store, status, folder, true);
     if (!kept) {
       throw InputError(

@@ -123,7 +123,7 @@ class Worker final : LeaseHandler {
         source_(*servers_, layout_.cut()),
         puller_(source_, layout_.cut(), run.runtime.devices(), run.runtime.allocator(),
                 run.runtime.train_threads(),
-                {run.options.pull_every, run.options.max_stale, servers_->options().patience},
+                {run.options.pull_every, run.options.max_stale, servers_->options().retries},
                 stop_.get_token(), run.runtime.tracer()),
         threads_(make_threads()),
         queue_(*servers_, terms_of(plan_, *servers_), queue_of(plan_, run.options, run.data),

@@ -44,10 +44,11 @@ Measured measure(Scoring& scoring, const Schema& schema, RowSample* sample) {
   const std::unique_ptr<Reader> rows =
       data ? data->labelled_rows(schema, kScoringBatch, assessor.keep())
            : std::make_unique<NoRows>();
-  scoring.run(*rows, [&](const Step& step) {
+  const auto take = [&](const Step& step) {
     assessor.add(step.batch, step.rows, step.outcomes);
     if (sample != nullptr) sample->add(step.batch);
-  });
+  };
+  scoring.run(*rows, take, /*show_inputs=*/true);
 
   Measured measured = {.coverage = assessor.coverage_meter().coverage(ranks)};
   if (data) measured.skipped = data->share_findings().at("rows");

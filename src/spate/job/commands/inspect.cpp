@@ -19,7 +19,7 @@ ModelSummary summarise_model(const std::string& folder, Runtime& runtime,
 // Someone is waiting for the answer, and the server is not about to start.
 ServerStatus inspect_server(const Address& address, const Options& options, Observer& observer) {
   const ClientOptions client = {.security = options.security,
-                                .patience = {.failures = 1, .seconds = 3},
+                                .retries = {.failures = 1, .seconds = 3},
                                 .stop = observer.stop_token()};
   return Servers({address}, client).inspect(0);
 }

@@ -14,7 +14,7 @@ std::unique_ptr<Servers> connect(const Options& options, Observer& observer,
                                  const std::stop_token& stop, const Server* embedded) {
   const ClientOptions client = {
       .security = options.security,
-      .patience = {.seconds = options.peer_timeout},
+      .retries = {.seconds = options.peer_timeout},
       .piece_bytes = options.message_limit * kKiB,
       .stop = stop,
       .notify = [&observer](std::string_view sentence) { observer.notice(sentence); }};

@@ -218,7 +218,7 @@ Plan::Plan(Options options, const Start& start, Dataset& data, Dataset* valid,
   choose_regularisers(options, passes, data.rows().value_or(0));
   if (!options.members) options.members = default_members(options, passes, data.rows().value_or(0));
   card.options = Settings::recorded(options);
-  recipe = card.recipe();
+  recipe = Recipe::of(schema, options);
 
   order = {.batch_size = recipe.optimizer.batch_size,
            .seed = recipe.seed,

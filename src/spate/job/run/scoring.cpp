@@ -7,6 +7,23 @@ namespace {
 
 constexpr int64_t kRowsToProfile = 1024;
 
+// The same rows, each of which it offers to a sample.
+class SamplingReader final : public Reader {
+ public:
+  SamplingReader(Reader& rows, RowSample& sample) : rows_(rows), sample_(sample) {}
+
+  void start(Position from) override { rows_.start(from); }
+  std::optional<Batch> next() override {
+    std::optional<Batch> batch = rows_.next();
+    if (batch) sample_.add(*batch);
+    return batch;
+  }
+
+ private:
+  Reader& rows_;
+  RowSample& sample_;
+};
+
 Schema without_targets(Schema schema) {
   schema.targets.clear();
   return schema;
@@ -41,7 +58,7 @@ Embeddings& Scoring::table() {
   return sharded_ ? static_cast<Embeddings&>(*sharded_) : model_->table();
 }
 
-void Scoring::run(Reader& source, Stepper::OnStep on_step) {
+void Scoring::run(Reader& source, Stepper::OnStep on_step, bool show_inputs) {
   Communicator& ranks = runtime_.ranks();
   {
     const Span span(runtime_.tracer(), "load");
@@ -55,12 +72,12 @@ void Scoring::run(Reader& source, Stepper::OnStep on_step) {
   Stepper stepper(model_->network(), table(), group,
                   runtime_.step_options(model_->recipe(), observer_.stop_token()),
                   runtime_.tracer());
-  stepper.show_inputs();
-  auto reader = runtime_.buffer(source);
+  if (show_inputs) stepper.show_inputs();
+  SamplingReader sampled(source, sample_);
+  auto reader = runtime_.buffer(sampled);
   reader->start({});
   int64_t rows = 0;
   stepper.score(*reader, [&](const Step& step) {
-    sample_.add(step.batch);
     on_step(step);
     observer_.rows_done(rows += step.all_rows, step.batch.progress);
   });

@@ -36,8 +36,8 @@ class Scoring {
   // `readers` are the ranks that share the rows.
   Dataset open(Communicator& readers);
 
-  // Once. Steps are reported as after Stepper::show_inputs().
-  void run(Reader& source, Stepper::OnStep on_step);
+  // Once. See Stepper::show_inputs().
+  void run(Reader& source, Stepper::OnStep on_step, bool show_inputs = false);
   // After run(), and on every rank: tells of each column that was far from what it is in training.
   void notice_drift();
 

@@ -26,17 +26,17 @@ class SharedRows {
   std::optional<ShardedEmbeddings> sharded_;
 };
 
-class LocalTable final : public TableStore {
+// It stands in for its table, so that references to rows() outlast that.
+class LocalTable final : public TableStore, Embeddings {
  public:
   LocalTable(TableOptions part, Wire wire, Runtime& runtime)
       : runtime_(runtime),
         options_(std::move(part)),
-        table_(std::in_place, options_, runtime.allocator(), runtime.pool()),
-        shared_(*table_, runtime.ranks(), wire) {}
+        table_(new_table()),
+        shared_(*this, runtime.ranks(), wire) {}
 
   Embeddings& rows() override { return shared_.rows(); }
-  // The new table is where the old one was, so references to it hold.
-  void clear() override { table_.emplace(options_, runtime_.allocator(), runtime_.pool()); }
+  void clear() override { table_ = new_table(); }
   void load(const ModelReader& saved, const std::stop_token& stop) override {
     const Span span(runtime_.tracer(), "load");
     saved.load_table(*table_, runtime_.allocator(), runtime_.pool(), stop);
@@ -48,20 +48,28 @@ class LocalTable final : public TableStore {
 
   int64_t size() override { return table_->rows(); }
   void read(FunctionRef<void(const Table&)> visit) override { visit(*table_); }
-  void replace(const Table& whole) override {
-    clear();
-    const Table::Frozen frozen(whole);
-    table_->restore_step(frozen.last_step());
-    for (const Section section : {Section::kRows, Section::kCandidates}) {
-      frozen.save(section, std::nullopt, {},
-                  [&](const NamedTensors& piece) { table_->restore(section, piece); });
-    }
-  }
+  void replace(std::unique_ptr<Table> whole) override { table_ = std::move(whole); }
 
  private:
+  std::unique_ptr<Table> new_table() const {
+    return std::make_unique<Table>(options_, runtime_.allocator(), runtime_.pool());
+  }
+
+  int64_t width() const override { return table_->width(); }
+  void pull(std::span<const uint64_t> keys, std::span<const uint16_t> spaces,
+            std::span<float> values) override {
+    table_->pull(keys, spaces, values);
+  }
+  void look_up(std::span<const uint64_t> keys, std::span<float> values) override {
+    table_->look_up(keys, values);
+  }
+  Changed push(const KeyCounts& seen, std::span<const float> gradients, int64_t step) override {
+    return table_->push(seen, gradients, step);
+  }
+
   Runtime& runtime_;
   TableOptions options_;
-  std::optional<Table> table_;
+  std::unique_ptr<Table> table_;
   SharedRows shared_;
 };
 
@@ -182,8 +190,8 @@ class ServedTable final : public TableStore {
     visit(whole);
   }
 
-  void replace(const Table& whole) override {
-    const ModelReader files = Transit().carry(whole, runtime_.pool());
+  void replace(std::unique_ptr<Table> whole) override {
+    const ModelReader files = Transit().carry(*whole, runtime_.pool());
     clear();
     load(files, {});
   }

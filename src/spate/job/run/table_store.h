@@ -53,7 +53,7 @@ class TableStore {
   // These are for one process. The last two take all of the table into its memory.
   virtual int64_t size() = 0;
   virtual void read(FunctionRef<void(const Table&)> visit) = 0;
-  virtual void replace(const Table& whole) = 0;
+  virtual void replace(std::unique_ptr<Table> whole) = 0;
 };
 
 // The job under which servers hold a table.

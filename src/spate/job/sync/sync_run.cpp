@@ -1,7 +1,6 @@
 #include "spate/job/sync/sync_run.h"
 
 #include <nlohmann/json.hpp>
-#include <nlohmann/json_fwd.hpp>
 
 #include <filesystem>
 

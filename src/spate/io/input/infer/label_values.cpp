@@ -136,7 +136,7 @@ Values infer_label(Sample sample, bool whole, const InputOptions& options, const
   return values;
 }
 
-void infer_amount(Sample sample, std::string_view decimal, Target& target) {
+void infer_regression_scale(Sample sample, std::string_view decimal, Target& target) {
   auto values = regression_labels_in(sample, target.name, decimal) | std::views::join |
                 std::ranges::to<std::vector>();
   if (std::ranges::all_of(values, [](double value) { return std::isnan(value); })) {
@@ -158,7 +158,7 @@ void infer_targets(Sample sample, bool whole, const InputOptions& options, const
   };
   for (Target& target : schema.targets) {
     if (target.is_regression()) {
-      infer_amount(sample, schema.decimal, target);
+      infer_regression_scale(sample, schema.decimal, target);
       continue;
     }
     const auto [positive, negative] = infer_label(sample, whole, options, notify, target);

@@ -21,8 +21,8 @@ namespace spate::input {
 namespace {
 
 constexpr double kGivenAway = 0.95;  // of the target's variance
-constexpr size_t kFewestWitnesses = 64;
-constexpr size_t kMostWitnesses = 2048;
+constexpr size_t kFewestRowsToJudge = 64;
+constexpr size_t kMostRowsToJudge = 2048;
 
 // A row of the sample, and its target.
 struct LabelledRow {
@@ -68,12 +68,12 @@ std::array<std::vector<LabelledRow>, 2> rows_with(const Target& target, Sample s
 
 // A label has as many of each class, so that a rare one is no easier to guess. A regression target
 // has its ranks, so that a few large ones do not decide. They are in the order of their chunks.
-std::vector<LabelledRow> witnesses_of(const Target& target, Sample sample, const Schema& schema,
-                                      const Labels& labels) {
+std::vector<LabelledRow> rows_to_judge(const Target& target, Sample sample, const Schema& schema,
+                                       const Labels& labels) {
   std::array<std::vector<LabelledRow>, 2> rows = rows_with(target, sample, schema, labels);
   const size_t each = target.is_regression()
-                          ? kMostWitnesses
-                          : std::min({rows[0].size(), rows[1].size(), kMostWitnesses / 2});
+                          ? kMostRowsToJudge
+                          : std::min({rows[0].size(), rows[1].size(), kMostRowsToJudge / 2});
   std::vector<LabelledRow> labelled_rows;
   for (std::vector<LabelledRow>& some : rows) {
     Random(0).shuffle(std::span(some));
@@ -89,7 +89,7 @@ std::vector<LabelledRow> witnesses_of(const Target& target, Sample sample, const
   return labelled_rows;
 }
 
-// `kinds` has a hash for each witness.
+// `kinds` has a hash for each row.
 bool gives_away(std::span<const uint64_t> kinds, std::span<const LabelledRow> labelled_rows) {
   struct Total {
     double targets = 0;
@@ -113,7 +113,7 @@ bool gives_away(std::span<const uint64_t> kinds, std::span<const LabelledRow> la
   return errors < (1 - kGivenAway) * variance;
 }
 
-// A column's values in the witnesses' rows.
+// A column's values in those rows.
 struct ColumnValues {
   std::vector<uint64_t> missing;
   std::vector<uint64_t> ids;
@@ -167,8 +167,8 @@ void notice_leaks(Sample sample, const Schema& schema, const InputOptions& optio
                   const Notify& notify, TaskPool& pool) {
   const Labels labels(schema, options);
   for (const Target& target : schema.targets) {
-    const std::vector<LabelledRow> labelled_rows = witnesses_of(target, sample, schema, labels);
-    if (labelled_rows.size() < kFewestWitnesses) continue;
+    const std::vector<LabelledRow> labelled_rows = rows_to_judge(target, sample, schema, labels);
+    if (labelled_rows.size() < kFewestRowsToJudge) continue;
     std::vector<std::string_view> tells(schema.columns.size());
     parallel_for_in_order(pool, std::ssize(tells), [&](int64_t i) {
       if (!schema.columns[i].is_feature()) return;

@@ -1,6 +1,6 @@
-// Finds where records end, at the speed of memchr. It agrees with Arrow's CSV parser: a line ends
-// with LF, CRLF or CR, and a quote is special only at the start of a value. Unlike Arrow, it does
-// not let a stray quote swallow the rows after it.
+// Finds where the records of a dialect end, at the speed of memchr. It agrees with Arrow's CSV
+// parser: a line ends with LF, CRLF or CR, and a quote is special only at the start of a value.
+// Unlike Arrow, it does not let a stray quote swallow the rows after it.
 
 #pragma once
 

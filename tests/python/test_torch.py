@@ -225,3 +225,4 @@ def test_the_races_peer_has_the_loss_and_the_gradients_of_spates_model():
     gaps = json.loads(script("same_model.py", "clicks.tsv"))
     assert len(gaps) == 9  # the loss, both parts of a row, and the weights and biases of 3 layers
     assert max(gaps.values()) < 1e-6
+    assert max(gaps["vectors@grad"], gaps["wide@grad"]) < 1e-8  # these are not sums over the batch

@@ -47,6 +47,11 @@ function(spate_library name)
   target_include_directories(spate_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
   target_compile_features(spate_${name} INTERFACE $<INSTALL_INTERFACE:cxx_std_23>)
 
+  # Under the sanitizers, these take far longer to optimise than to run.
+  if(SPATE_SANITIZE AND name MATCHES "^(assess|config|job|onnx|output|report|rpc|saved)$")
+    target_compile_options(spate_${name} PRIVATE -O0)
+  endif()
+
   # Whoever links the installed library need not find a package that was only headers to it.
   set(private)
   foreach(library IN LISTS arg_PRIVATE)
@@ -67,16 +72,20 @@ function(spate_library name)
   endforeach()
 endfunction()
 
-# spate_test(NAME SOURCES files... LINK targets...)
+# spate_test(NAME SOURCES files... LINK targets... [SANITIZED filter])
 # Declares the program NAME_test, whose cases CTest runs under the label NAME. Its sources are
-# compiled as one unit and unoptimised, since that takes longer than running them.
+# compiled as one unit and unoptimised, since that takes longer than running them. Under a sanitizer,
+# only the cases that pass GoogleTest's filter run.
 function(spate_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "SANITIZED" "SOURCES;LINK")
+  if(SPATE_SANITIZE AND arg_SANITIZED)
+    set(filter TEST_FILTER ${arg_SANITIZED})
+  endif()
   add_executable(${name}_test ${arg_SOURCES})
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name}_test PRIVATE ${arg_LINK} GTest::gmock GTest::gtest_main)
   target_compile_options(${name}_test PRIVATE -O0)
   set_target_properties(${name}_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+  gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES ${filter}
                        PROPERTIES LABELS ${name} TIMEOUT 300)
 endfunction()

@@ -83,7 +83,9 @@ class Rig {
 inline std::unique_ptr<Backend> open_test_backend(const std::string& name, uint64_t seed = 0) {
   const BackendOptions options{.seed = seed};
   if (name == "cpu") return open_cpu(options);
-  return name == "sim" ? open_sim(options) : open_cuda(options);
+  if (name == "sim") return open_sim(options);
+  ensure(name == "cuda", "there is no test back end {}", name);
+  return open_cuda(options);
 }
 
 // The cases of hardware that is missing are skipped with the reason. A fixture that overrides

@@ -1,1 +1,3 @@
-spate_test(train SOURCES stepper_test.cpp trainer_test.cpp LINK Spate::train test_devices)
+spate_test(train SOURCES stepper_test.cpp trainer_test.cpp
+  LINK Spate::train test_devices
+  SANITIZED -*.AHundredThousandSteps*)

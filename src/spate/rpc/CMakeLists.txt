@@ -6,7 +6,10 @@ find_package(gRPC CONFIG REQUIRED)
 add_library(spate_grpc INTERFACE)
 target_link_libraries(spate_grpc INTERFACE gRPC::grpc++ protobuf::libprotobuf)
 target_compile_definitions(spate_grpc INTERFACE NDEBUG)
-target_compile_options(spate_grpc INTERFACE -U__SANITIZE_ADDRESS__ -fno-sanitize=thread)
+if(SPATE_SANITIZE)
+  target_compile_options(spate_grpc INTERFACE
+    -fno-sanitize=thread --include=${PROJECT_SOURCE_DIR}/cmake/hide_sanitizers.h)
+endif()
 target_include_directories(spate_grpc
   SYSTEM INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}/generated>)
 

@@ -17,25 +17,33 @@ SPATE_PORTABLE Real log_loss(Real logit, Real label) {
   return (logit > 0 ? logit : 0) - logit * label + std::log1p(std::exp(-std::abs(logit)));
 }
 
-// The losses that take each output by itself. The second is half the squared error.
+// The losses that take each output by itself.
 enum class Pointwise { kLogistic, kSquared };
 
-// A loss over a matrix of outputs. The functions take the place of a value in that matrix.
+// A loss and its first two derivatives. The second must not depend on the label.
+struct LossTerms {
+  float value, slope, curvature;
+};
+
+SPATE_PORTABLE inline LossTerms terms_of(Pointwise loss, float output, float label) {
+  switch (loss) {
+    case Pointwise::kLogistic: {
+      const float score = sigmoid(output);
+      return {log_loss(output, label), score - label, score * (1 - score)};
+    }
+    case Pointwise::kSquared:
+      return {(output - label) * (output - label) / 2, output - label, 1};
+  }
+  return {};
+}
+
+// A loss over a matrix of outputs, with `all` columns.
 struct Columns {
   int64_t all = 1;
   Pointwise loss = Pointwise::kLogistic;
 
-  SPATE_PORTABLE bool is_squared() const { return loss == Pointwise::kSquared; }
   SPATE_PORTABLE float weight(Floats weights, int64_t i) const {
     return weights.empty() ? 1.0F : weights[i / all];
-  }
-  // The loss's first derivative is this less the label, and its second is the curvature.
-  SPATE_PORTABLE float expected(Floats outputs, int64_t i) const {
-    return is_squared() ? outputs[i] : sigmoid(outputs[i]);
-  }
-  SPATE_PORTABLE float curvature(Floats outputs, int64_t i) const {
-    const float score = sigmoid(outputs[i]);
-    return is_squared() ? 1 : score * (1 - score);
   }
 };
 
@@ -50,9 +58,7 @@ struct Loss {
   auto operands() { return std::tie(outputs, labels, weights, out); }
   int64_t size() const { return std::ssize(out); }
   SPATE_PORTABLE void operator()(int64_t i) const {
-    const float error = outputs[i] - labels[i];
-    out[i] = columns.weight(weights, i) *
-             (columns.is_squared() ? error * error / 2 : log_loss(outputs[i], labels[i]));
+    out[i] = columns.weight(weights, i) * terms_of(columns.loss, outputs[i], labels[i]).value;
   }
 };
 
@@ -69,7 +75,7 @@ struct LossGradient {
   auto operands() { return std::tie(outputs, labels, weights, gradient, out); }
   int64_t size() const { return std::ssize(out); }
   SPATE_PORTABLE void operator()(int64_t i) const {
-    const float error = columns.expected(outputs, i) - labels[i];
+    const float error = terms_of(columns.loss, outputs[i], labels[i]).slope;
     store(out[i], gradient[i] * columns.weight(weights, i) * error, accumulate);
   }
 };
@@ -91,8 +97,9 @@ struct CommonErrorSums {
     float curvature = 0;
     for (int64_t i = run; i < std::ssize(outputs); i += kRuns * columns.all) {
       const float weight = columns.weight(weights, i);
-      error += weight * (columns.expected(outputs, i) - labels[i]);
-      curvature += weight * columns.curvature(outputs, i);
+      const LossTerms terms = terms_of(columns.loss, outputs[i], labels[i]);
+      error += weight * terms.slope;
+      curvature += weight * terms.curvature;
     }
     out[2 * run] = error;
     out[2 * run + 1] = curvature;
@@ -121,7 +128,8 @@ struct DampCommonError {
     }
     if (error == 0) return;
     const float shift = error / (curvature > std::abs(error) ? curvature : std::abs(error));
-    gradient[i] -= share * shift * columns.weight(weights, i) * columns.curvature(outputs, i);
+    gradient[i] -= share * shift * columns.weight(weights, i) *
+                   terms_of(columns.loss, outputs[i], 0).curvature;
   }
 };
 

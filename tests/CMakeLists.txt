@@ -6,6 +6,9 @@ set(spate_mpi_environment
   OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,sm
   PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe PMIX_MCA_gds=hash
   ASAN_OPTIONS=detect_leaks=0 TSAN_OPTIONS=ignore_noninstrumented_modules=1)
+if(SPATE_SANITIZE)
+  list(APPEND spate_mpi_environment OMPI_MCA_memory=^patcher)  # it would overwrite their mmap()
+endif()
 
 add_subdirectory(base)
 add_subdirectory(comm)

@@ -25,7 +25,9 @@ def in_pytorch(weights: Values, step: Values, numbers: torch.Tensor, hidden: lis
     linear = (layer for layer in model.mlp if isinstance(layer, nn.Linear))
     layers = dict(zip(names, linear, strict=True))
     for name, layer in layers.items():
-        layer.load_state_dict({"weight": weights[f"{name}/weight"].T, "bias": weights[f"{name}/bias"]})
+        layer.load_state_dict(
+            {"weight": weights[f"{name}/weight"].T, "bias": weights[f"{name}/bias"]}
+        )
 
     leaves = {name: step[name].clone().requires_grad_() for name in ("vectors", "wide")}
     rows = torch.cat([leaves["vectors"].unflatten(1, (-1, DIM)), leaves["wide"].unsqueeze(2)], 2)
@@ -56,7 +58,19 @@ def differences(log: str, hidden: list[int]) -> dict[str, float]:
         before.update(ours)
 
     with tempfile.TemporaryDirectory() as folder:
-        spate.train(log, out=folder, numbers="plain", batch_size=BATCH, shuffle="none", hidden=hidden, precision="fp32", epochs=1, valid="none", callback=compare, progress=False)
+        spate.train(
+            log,
+            out=folder,
+            numbers="plain",
+            batch_size=BATCH,
+            shuffle="none",
+            hidden=hidden,
+            precision="fp32",
+            epochs=1,
+            valid="none",
+            callback=compare,
+            progress=False,
+        )
     return greatest
 
 

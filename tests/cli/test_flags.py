@@ -17,7 +17,9 @@ def test_every_flag_is_passed_by_some_test():
     flags = re.findall(r"^\| `--([\w-]+)", (ROOT / "docs/options.md").read_text(), re.MULTILINE)
     tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
     assert len(flags) > 80
-    assert [f for f in flags if not re.search(rf'--{f}(?![\w-])|\b{f.replace("-", "_")}=', tests)] == []
+    assert [
+        f for f in flags if not re.search(rf"--{f}(?![\w-])|\b{f.replace('-', '_')}=", tests)
+    ] == []
 
 
 def test_eviction_goes_by_a_score_of_decaying_shows_and_clicks(clicks):
@@ -31,7 +33,17 @@ def test_eviction_goes_by_a_score_of_decaying_shows_and_clicks(clicks):
 
 
 def test_servers_evict_as_one_process_does(cluster, clicks):
-    flags = [*SMALL, "--evict-every", 10, "--evict-below", 2, "--click-weight", 0, "--half-life", 50]
+    flags = [
+        *SMALL,
+        "--evict-every",
+        10,
+        "--evict-below",
+        2,
+        "--click-weight",
+        0,
+        "--half-life",
+        50,
+    ]
     served = train(clicks, *flags, *cluster.add_servers(2), out="served")
     assert served["digest"] == train(clicks, *flags)["digest"]
 
@@ -69,13 +81,24 @@ def test_slow_start_holds_other_threads_back():
 
 
 def test_each_device_needs_a_train_thread(clicks):
-    flags = ["--label", "clicked", "--out", "model", "--device", "sim:0,sim:1", "--train-threads", 1]
+    flags = [
+        "--label",
+        "clicked",
+        "--out",
+        "model",
+        "--device",
+        "sim:0,sim:1",
+        "--train-threads",
+        1,
+    ]
     assert "at least the 2 of --device" in refusal("train", clicks, *ASYNC, *flags)
 
 
 def test_a_pool_takes_chunks_of_the_size_that_it_is_told(clicks):
     def reserved(*flags):
-        return train(clicks, *SMALL, "--device", "sim", *flags)["reserved_bytes"]["device 0"] / 2**20
+        return (
+            train(clicks, *SMALL, "--device", "sim", *flags)["reserved_bytes"]["device 0"] / 2**20
+        )
 
     assert reserved("--pool-first", 48) == 48
     assert reserved("--pool-first", 1, "--pool-refill", 20, "--batch-size", 8192) == 21
@@ -98,7 +121,11 @@ def test_a_delimiter_is_taken_as_given():
 
 def test_a_format_and_its_slots_are_taken_as_given():
     Path("rows").write_text("1 1 1 42 2 7 9\n1 0 1 43 1 7\n" * 20)
-    assert columns("rows", "--format", "multislot", "--slots", "label,user,tags") == ["label", "user", "tags"]
+    assert columns("rows", "--format", "multislot", "--slots", "label,user,tags") == [
+        "label",
+        "user",
+        "tags",
+    ]
 
 
 def test_negative_names_the_values_that_mean_no():
@@ -110,7 +137,15 @@ def test_negative_names_the_values_that_mean_no():
 
 def test_the_order_of_a_date_decides_which_rows_are_the_latest():
     # Days and months both run to 12. Only in the last month are there clicks.
-    rows = [f"{day:02}/{month:02}/2024,{int(month == 12 and i < 5)},u{i}" for day in range(1, 13) for month in range(1, 13) for i in range(10)]
+    rows = [
+        f"{day:02}/{month:02}/2024,{int(month == 12 and i < 5)},u{i}"
+        for day in range(1, 13)
+        for month in range(1, 13)
+        for i in range(10)
+    ]
     Path("rows.csv").write_text("\n".join(["when,clicked,user", *rows]))
     flags = ["rows.csv", "--time", "when", "--epochs", 1]
-    assert train(*flags, "--date-order", "dmy")["logloss"] > 2 * train(*flags, "--date-order", "mdy")["logloss"]
+    assert (
+        train(*flags, "--date-order", "dmy")["logloss"]
+        > 2 * train(*flags, "--date-order", "mdy")["logloss"]
+    )

@@ -53,7 +53,7 @@ def differences(log: str, hidden: list[int]) -> dict[str, float]:
         if before:  # a step's weights are those that the one before it left
             ours["losses"] = ours["losses"].double().sum()
             for name, theirs in in_pytorch(before, ours, batch.numbers, hidden).items():
-                gap = (ours[name] / len(batch.labels) - theirs).abs().max().item()
+                gap = (ours[name] / len(batch.numbers) - theirs).abs().max().item()
                 greatest[name] = max(greatest.get(name, 0), gap)
         before.update(ours)
 

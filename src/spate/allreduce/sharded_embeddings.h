@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <vector>
 
 #include "spate/base/deduplicator.h"
@@ -55,6 +56,21 @@ class ShardedEmbeddings : public Embeddings {
   std::vector<float> values_, shows_, clicks_;
   std::vector<int32_t> positions_;
   Deduplicator deduplicator_;
+};
+
+// A rank's view of the whole table: its own rows if it is alone, and otherwise sharded over all.
+class WholeTable {
+ public:
+  WholeTable(Embeddings& own, Communicator& ranks, Wire wire = Wire::kFp32) : own_(own) {
+    if (ranks.rank().count > 1) sharded_.emplace(own, ranks, wire);
+  }
+
+  Embeddings& rows() { return sharded_ ? *sharded_ : own_; }
+  int64_t bytes_sent() const { return sharded_ ? sharded_->bytes_sent() : 0; }
+
+ private:
+  Embeddings& own_;
+  std::optional<ShardedEmbeddings> sharded_;
 };
 
 }  // namespace spate

@@ -54,10 +54,6 @@ Dataset Scoring::open(Communicator& readers) {
   return open_dataset(options_.data, options_.input, runtime_, observer_, readers);
 }
 
-Embeddings& Scoring::table() {
-  return sharded_ ? static_cast<Embeddings&>(*sharded_) : model_->table();
-}
-
 void Scoring::run(Reader& source, Stepper::OnStep on_step, bool show_inputs) {
   Communicator& ranks = runtime_.ranks();
   {
@@ -66,7 +62,7 @@ void Scoring::run(Reader& source, Stepper::OnStep on_step, bool show_inputs) {
                    runtime_.pool(), ranks.rank());
     model_->load_rows(saved_, observer_.stop_token());
   }
-  if (ranks.rank().count > 1) sharded_.emplace(model_->table(), ranks);
+  table_.emplace(model_->table(), ranks);
 
   RankGroup group(ranks);
   Stepper stepper(model_->network(), table(), group,

@@ -31,7 +31,7 @@ class Scoring {
   const Schema& schema() const { return card_.schema; }
   Runtime& runtime() { return runtime_; }
   // After run().
-  Embeddings& table();
+  Embeddings& table() { return table_->rows(); }
 
   // `readers` are the ranks that share the rows.
   Dataset open(Communicator& readers);
@@ -48,7 +48,7 @@ class Scoring {
   Options options_;
   Runtime runtime_;
   std::optional<LoadedModel> model_;  // with this rank's part of the table
-  std::optional<ShardedEmbeddings> sharded_;
+  std::optional<WholeTable> table_;
   RowSample sample_;  // of the rows that were scored
 };
 

@@ -10,22 +10,6 @@
 namespace spate {
 namespace {
 
-// Among ranks, all of a key's pulls and pushes go through the rank that holds it. So a pull sees
-// every earlier push, summed and applied once, wherever that rank keeps the row.
-class SharedRows {
- public:
-  SharedRows(Embeddings& own, Communicator& ranks, Wire wire) : own_(own) {
-    if (ranks.rank().count > 1) sharded_.emplace(own, ranks, wire);
-  }
-
-  Embeddings& rows() { return sharded_ ? *sharded_ : own_; }
-  int64_t bytes_sent() const { return sharded_ ? sharded_->bytes_sent() : 0; }
-
- private:
-  Embeddings& own_;
-  std::optional<ShardedEmbeddings> sharded_;
-};
-
 // It stands in for its table, so that references to rows() outlast that.
 class LocalTable final : public TableStore, Embeddings {
  public:
@@ -33,9 +17,9 @@ class LocalTable final : public TableStore, Embeddings {
       : runtime_(runtime),
         options_(std::move(part)),
         table_(new_table()),
-        shared_(*this, runtime.ranks(), wire) {}
+        whole_(*this, runtime.ranks(), wire) {}
 
-  Embeddings& rows() override { return shared_.rows(); }
+  Embeddings& rows() override { return whole_.rows(); }
   void clear() override { table_ = new_table(); }
   void load(const ModelReader& saved, const std::stop_token& stop) override {
     const Span span(runtime_.tracer(), "load");
@@ -44,7 +28,7 @@ class LocalTable final : public TableStore, Embeddings {
   void begin_pass(int64_t pass) override { table_->count_sightings(pass == 0); }
   TableToSave checkpoint() override { return *table_; }
   Best best(int64_t /*pass*/) override { return {*table_, table_->usage(), table_->digest()}; }
-  int64_t bytes_sent() const override { return shared_.bytes_sent(); }
+  int64_t bytes_sent() const override { return whole_.bytes_sent(); }
 
   int64_t size() override { return table_->rows(); }
   void read(FunctionRef<void(const Table&)> visit) override { visit(*table_); }
@@ -70,7 +54,7 @@ class LocalTable final : public TableStore, Embeddings {
   Runtime& runtime_;
   TableOptions options_;
   std::unique_ptr<Table> table_;
-  SharedRows shared_;
+  WholeTable whole_;
 };
 
 // A table goes to and from servers as a model's files, so it passes through a folder.
@@ -98,7 +82,8 @@ class Transit {
   std::string folder_;
 };
 
-// The first rank does all the loading and copying.
+// The first rank does all the loading and copying. A key's pulls and pushes still go through the
+// rank that holds it, so a pull sees every earlier push, summed and applied once.
 class ServedTable final : public TableStore {
  public:
   ServedTable(TableOptions table, Wire wire, Runtime& runtime, ServerJob job)
@@ -109,7 +94,7 @@ class ServedTable final : public TableStore {
         servers_(*job_.servers),
         store_(servers_, job_.dense, runtime.allocator(), runtime.pool()),
         table_(servers_, sender_, options_.width(), job_.steps, wire),
-        shared_(table_, ranks_, wire) {
+        whole_(table_, ranks_, wire) {
     job_.shared ? create() : create_under_new_job();
     job_.claim.replace = false;
   }
@@ -123,7 +108,7 @@ class ServedTable final : public TableStore {
     }
   }
 
-  Embeddings& rows() override { return shared_.rows(); }
+  Embeddings& rows() override { return whole_.rows(); }
 
   // Servers empty a table that has been trained only to make way for another job.
   void clear() override {
@@ -173,7 +158,7 @@ class ServedTable final : public TableStore {
     return {kept.table, kept.table.saved.usage, kept.table_digest};
   }
 
-  int64_t bytes_sent() const override { return shared_.bytes_sent() + table_.bytes_moved(); }
+  int64_t bytes_sent() const override { return whole_.bytes_sent() + table_.bytes_moved(); }
 
   int64_t size() override {
     int64_t rows = 0;
@@ -223,7 +208,7 @@ class ServedTable final : public TableStore {
   RemoteStore store_;
   Sender sender_;
   RemoteTable table_;
-  SharedRows shared_;
+  WholeTable whole_;
   bool begun_ = false;
 };
 

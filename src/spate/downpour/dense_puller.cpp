@@ -171,7 +171,11 @@ std::shared_ptr<const DenseSnapshot> DensePuller::copy_to_devices() {
 void DensePuller::run(const std::stop_token& stop) {
   try {
     Moment began;
-    for (std::vector<int> due; !(due = wait_for_due(stop, began)).empty();) pull(due, began);
+    while (true) {
+      const std::vector<int> due = wait_for_due(stop, began);
+      if (due.empty()) return;
+      pull(due, began);
+    }
   } catch (...) {
     const std::scoped_lock lock(mutex_);
     error_ = std::current_exception();

@@ -20,19 +20,19 @@ namespace spate {
 inline constexpr size_t kRowLanes = 4;
 using RowLanes = float __attribute__((vector_size(kRowLanes * sizeof(float))));
 
-inline RowLanes load_lanes(const float& first) {
+inline RowLanes load_lanes(const float* first) {
   RowLanes lanes;
-  std::memcpy(&lanes, &first, sizeof lanes);
+  std::memcpy(&lanes, first, sizeof lanes);
   return lanes;
 }
 
-inline void store_lanes(RowLanes lanes, float& first) { std::memcpy(&first, &lanes, sizeof lanes); }
+inline void store_lanes(RowLanes lanes, float* first) { std::memcpy(first, &lanes, sizeof lanes); }
 
 inline float mean_square(std::span<const float> values) {
   RowLanes sums = {};
   size_t i = 0;
   for (; i + kRowLanes <= values.size(); i += kRowLanes) {
-    sums += load_lanes(values[i]) * load_lanes(values[i]);
+    sums += load_lanes(&values[i]) * load_lanes(&values[i]);
   }
   float sum = (sums[0] + sums[2]) + (sums[1] + sums[3]);
   for (; i < values.size(); ++i) sum += values[i] * values[i];
@@ -42,7 +42,7 @@ inline float mean_square(std::span<const float> values) {
 inline void add_scaled(std::span<float> to, float scale, std::span<const float> values) {
   size_t i = 0;
   for (; i + kRowLanes <= to.size(); i += kRowLanes) {
-    store_lanes(load_lanes(to[i]) + scale * load_lanes(values[i]), to[i]);
+    store_lanes(load_lanes(&to[i]) + scale * load_lanes(&values[i]), &to[i]);
   }
   for (; i < to.size(); ++i) to[i] += scale * values[i];
 }
@@ -58,7 +58,7 @@ inline void initialize_weights(const TableOptions& options, uint64_t key,
   };
   const auto dim = static_cast<size_t>(options.dim);
   size_t i = 0;
-  for (; i + kRowLanes <= dim; i += kRowLanes) store_lanes(next(), weights[i]);
+  for (; i + kRowLanes <= dim; i += kRowLanes) store_lanes(next(), &weights[i]);
   for (; i < dim; ++i) weights[i] = next()[0];
   if (options.wide) weights[dim] = 0;
 }

@@ -9,9 +9,10 @@
 #include "spate/io/input/records.h"
 
 namespace spate {
-namespace {
 
 using Kind = SchemaColumn::Kind;
+
+namespace {
 
 const Target* target_in(const Schema& schema, const SchemaColumn& column) {
   const auto found = std::ranges::find(schema.targets, column.name, &Target::name);

@@ -45,7 +45,8 @@ dependencies:
   - grpcurl  # a gRPC client
   # Linters
   - clang-tools=22
-  - clang-22  # for the headers that clang-tidy needs
+  - clang-22  # for clang-tidy's headers, and to build under the sanitizers
+  - compiler-rt22
   - ruff=0.16
   - mypy
   - shellcheck

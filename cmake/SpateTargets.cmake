@@ -10,12 +10,14 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 set(spate_flags -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
     -Wno-missing-field-initializers -fno-math-errno -fno-semantic-interposition)
-if(CMAKE_UNITY_BUILD)
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  list(APPEND spate_flags -fclang-abi-compat=17)  # later ones mangle abseil's names unlike GCC
+elseif(CMAKE_UNITY_BUILD)
   list(APPEND spate_flags -Wno-subobject-linkage)  # it takes an included source for a header
 endif()
 if(SPATE_SANITIZE)
   list(APPEND spate_flags -fsanitize=${SPATE_SANITIZE} -fno-sanitize-recover=all
-       -fno-omit-frame-pointer -Wno-mismatched-new-delete)  # GCC is wrong about std::generator
+       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${SPATE_SANITIZE})
 endif()
 # gRPC names ninety libraries, and each slows the search for every symbol that comes after it.

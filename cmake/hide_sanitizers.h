@@ -1,6 +1,7 @@
-// Has the headers that follow take it that no sanitizer is on.
+// Has abseil and protobuf take it that AddressSanitizer is off, as it was for their libraries.
 
-#pragma GCC system_header
+#pragma once
 
-#undef __SANITIZE_ADDRESS__
-#undef __has_feature
+#include <absl/base/config.h>
+
+#undef ABSL_HAVE_ADDRESS_SANITIZER

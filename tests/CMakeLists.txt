@@ -1,7 +1,8 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-# Any number of ranks, as any user, over shared memory alone. The sanitizers cannot see into MPI.
+# Any number of ranks, as any user, over shared memory alone. The sanitizers cannot see into MPI or
+# gRPC.
 set(spate_mpi_environment
   OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,sm
   PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe PMIX_MCA_gds=hash
@@ -28,7 +29,9 @@ add_subdirectory(downpour)
 add_subdirectory(io/input)
 add_subdirectory(io/model)
 add_subdirectory(assess)
-add_subdirectory(rpc)
+if(NOT SPATE_SANITIZE STREQUAL thread)  # it cannot see how gRPC hands data between threads
+  add_subdirectory(rpc)
+endif()
 add_subdirectory(config)
 add_subdirectory(job)
 add_subdirectory(serve)

@@ -1,6 +1,7 @@
 #include "spate/downpour/dense_puller.h"
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <ranges>
 

@@ -1,6 +1,7 @@
 #include "spate/objectives/metrics.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <ranges>
 

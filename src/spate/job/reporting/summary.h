@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "spate/job/results.h"
 #include "spate/report/pages.h"
 #include "spate/saved/model_card.h"
 

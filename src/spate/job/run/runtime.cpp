@@ -1,5 +1,6 @@
 #include "spate/job/run/runtime.h"
 
+#include <fmt/ranges.h>
 #include <sched.h>
 #include <unistd.h>
 

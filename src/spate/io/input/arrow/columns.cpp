@@ -3,6 +3,7 @@
 #include <arrow/extension_type.h>
 #include <arrow/json/parser.h>
 #include <arrow/type.h>
+#include <arrow/type_traits.h>
 
 #include <algorithm>
 

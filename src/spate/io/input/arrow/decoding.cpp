@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "spate/base/error.h"
+#include "spate/base/text.h"
 #include "spate/io/input/limits.h"
 
 namespace spate::input {

@@ -2,6 +2,7 @@
 
 #include <arrow/c/bridge.h>
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
 #include <xxhash.h>
 
 #include "spate/base/error.h"

@@ -10,6 +10,7 @@
 #include <unordered_map>
 
 #include "spate/base/error.h"
+#include "spate/base/text.h"
 #include "spate/io/input/arrow/decoding.h"
 #include "spate/io/input/limits.h"
 

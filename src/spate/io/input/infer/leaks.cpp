@@ -4,6 +4,8 @@
 
 #include "spate/io/input/infer/leaks.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>

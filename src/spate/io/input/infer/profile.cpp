@@ -1,5 +1,7 @@
 #include "spate/io/input/infer/profile.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 

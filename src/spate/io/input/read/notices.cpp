@@ -1,5 +1,7 @@
 #include "spate/io/input/read/notices.h"
 
+#include <fmt/format.h>
+
 #include "spate/io/input/infer/label_values.h"
 #include "spate/io/input/read/column_filter.h"
 

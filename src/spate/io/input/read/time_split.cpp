@@ -1,5 +1,7 @@
 #include "spate/io/input/read/time_split.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <limits>

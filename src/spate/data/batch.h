@@ -29,6 +29,7 @@ struct BatchKeys {
   Tensor spaces;  // uint16 [keys]: the namespace of each
   Tensor shows;   // float32 [keys]: how often each occurs; absent unless read for training
   Tensor clicks;  // float32 [keys]: how often in a positive row; likewise
+  bool grouped = false;  // they are in the order of key_group()
 };
 
 // What the model reads. A cell is one field of one row, numbered row * fields + field.
@@ -39,6 +40,7 @@ struct BatchInputs {
   std::vector<Items> histories;  // the lists that a model may attend over, a second time
   Tensor labels;   // float32 [rows * targets], as Target describes; absent if not asked for
   Tensor weights;  // float32 [rows]; absent if all are 1
+  ByField by_field;  // only in a Slice
 
   std::vector<Tensor*> tensors() {
     std::vector<Tensor*> all = {&numbers, &labels, &weights};

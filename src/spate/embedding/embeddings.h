@@ -13,6 +13,7 @@ struct KeyCounts {
   std::span<const uint16_t> spaces;
   std::span<const float> shows;
   std::span<const float> clicks;
+  bool grouped = false;  // they are in the order of key_group(), and need no sorting
 };
 
 // What a push changed.

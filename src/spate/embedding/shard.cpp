@@ -65,7 +65,7 @@ Shard::Shard(const TableOptions& options, Allocator& allocator)
 
 size_t Shard::bytes() const { return rows_.bytes() + candidates_.bytes() + eviction_bytes_; }
 
-bool Shard::apply(const Push& push, std::span<const uint32_t> positions) {
+bool Shard::apply(const Push& push, Positions positions) {
   const auto width = static_cast<size_t>(options_->width());
   const auto gradient = [&](size_t at) { return push.gradients.subspan(at * width, width); };
   RowStore::find_each(

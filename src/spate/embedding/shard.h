@@ -33,6 +33,15 @@ struct Push {
   bool sweep;
 };
 
+// Some of a push's keys: a range of them or, if there is an `order`, of that.
+struct Positions {
+  size_t begin, end;
+  const uint32_t* order;
+
+  size_t size() const { return end - begin; }
+  size_t operator[](size_t i) const { return order != nullptr ? order[begin + i] : begin + i; }
+};
+
 struct Eviction {
   int64_t step;
   std::vector<uint64_t> keys;
@@ -51,7 +60,7 @@ class alignas(64) Shard {
   size_t bytes() const;
 
   // Applies the keys at the given positions, then evicts. Returns whether any row went.
-  bool apply(const Push& push, std::span<const uint32_t> positions);
+  bool apply(const Push& push, Positions positions);
   // Evicts the rows of lowest score if there are too many. Returns whether any went.
   bool trim(int64_t step);
 

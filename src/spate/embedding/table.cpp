@@ -51,10 +51,11 @@ bool sweep_due(const EvictionOptions& rules, int64_t from, int64_t to) {
          from / rules.sweep_every != to / rules.sweep_every;
 }
 
+using Starts = std::array<uint32_t, kShards + 1>;
+
 // A counting sort of the keys' positions by shard. Returns where each shard's begin.
-std::array<uint32_t, kShards + 1> sort_by_shard(std::span<const uint64_t> keys,
-                                                std::vector<uint32_t>& positions) {
-  std::array<uint32_t, kShards + 1> starts = {};
+Starts sort_by_shard(std::span<const uint64_t> keys, std::vector<uint32_t>& positions) {
+  Starts starts = {};
   for (const uint64_t key : keys) ++starts[key_group(key) + 1];
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
   positions.resize(keys.size());
@@ -157,11 +158,15 @@ Changed Table::push_piece(const KeyCounts& seen, std::span<const float> gradient
   step_ = step;
   if (last) ended_step_ = step;
 
-  const auto starts = sort_by_shard(seen.keys, positions_);
+  const auto starts = seen.grouped ? Starts() : sort_by_shard(seen.keys, positions_);
   std::atomic<bool> evicted = false;
   pool_.parallel_for(kShards, [&](int64_t shard) {
-    const auto own =
-        std::span(positions_).subspan(starts[shard], starts[shard + 1] - starts[shard]);
+    const auto start_of = [&](int64_t group) -> size_t {
+      if (!seen.grouped) return starts[group];
+      return std::ranges::lower_bound(seen.keys, group, {}, key_group) - seen.keys.begin();
+    };
+    const Positions own = {start_of(shard), start_of(shard + 1),
+                           seen.grouped ? nullptr : positions_.data()};
     if (shards_[shard].apply(push, own)) evicted = true;
   });
   return evicted ? Changed::kOtherRowsToo : Changed::kPushedRows;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <mutex>
+#include <optional>
 #include <string_view>
 
 #include "spate/base/error.h"
@@ -27,6 +28,29 @@ void check(const AllocatorOptions& options) {
   if (!is_share) throw InputError("--pool-fraction must be from 0 to 1, not {}", options.fraction);
 }
 
+// Another allocator's host memory. It throws if there is no room, since that allocator knows why.
+class UpstreamMemory final : public SystemMemory {
+ public:
+  UpstreamMemory(Allocator& upstream, SystemMemory& host) : upstream_(upstream), host_(host) {}
+
+  size_t alignment() const override { return host_.alignment(); }
+  Capacity capacity() const override { return host_.capacity(); }
+  void fill(std::span<std::byte> memory, std::byte value) override { host_.fill(memory, value); }
+
+  // Its one pool calls these under its lock.
+  std::byte* allocate(size_t bytes) override {
+    return chunks_.emplace_back(upstream_.allocate(Place::host(), bytes)).data();
+  }
+  void free(std::span<std::byte> memory) noexcept override {
+    std::erase_if(chunks_, [&](const Buffer& chunk) { return chunk.data() == memory.data(); });
+  }
+
+ private:
+  Allocator& upstream_;
+  SystemMemory& host_;
+  std::vector<Buffer> chunks_;
+};
+
 // A place that the allocator serves.
 struct Site {
   Place place;
@@ -42,6 +66,7 @@ struct Allocator::Pools {
   AllocatorOptions options;
   Tracer* tracer = nullptr;
   CpuDevice host;
+  std::optional<UpstreamMemory> upstream;  // in place of the devices' memory
   std::vector<std::unique_ptr<Site>> sites;  // fixed after construction
   std::mutex making;
 
@@ -69,7 +94,8 @@ struct Allocator::Pools {
     const std::scoped_lock lock(making);
     if (!site->owned) {
       Device& device = *site->device;
-      SystemMemory& memory = place == Place::pinned() ? device.pinned_memory() : device.memory();
+      SystemMemory& own = place == Place::pinned() ? device.pinned_memory() : device.memory();
+      SystemMemory& memory = upstream ? *upstream : own;
       site->owned = std::make_unique<Pool>(place, memory, options, site->sized, tracer);
       site->pool = site->owned.get();
     }
@@ -90,6 +116,14 @@ Allocator::Allocator(std::vector<Device*> devices, const AllocatorOptions& optio
   pools_->serve(Place::host(), pools_->host, cpu_computes || devices.empty());
   pools_->serve(Place::pinned(), devices.empty() ? pools_->host : *devices.front(), false);
   for (Device* device : devices) pools_->serve(device->place(), *device, true);
+}
+
+Allocator::Allocator(Allocator& upstream, int64_t chunk_mib) : pools_(std::make_unique<Pools>()) {
+  const AllocatorOptions& given = upstream.pools_->options;
+  pools_->options = {.first_mib = chunk_mib, .refill_mib = chunk_mib, .fill = given.fill, .system = given.system};
+  check(pools_->options);
+  pools_->upstream.emplace(upstream, pools_->host.memory());
+  pools_->serve(Place::host(), pools_->host, true);
 }
 
 Allocator::~Allocator() = default;

@@ -9,14 +9,16 @@ namespace spate {
 namespace {
 
 Var dcn(const Features& x, const Architecture& a) {
-  const Var first = join({x.vectors, x.numbers});
+  const std::vector<Var> features = {x.vectors, x.numbers};
+  const Var first = join(features);
   Var crossed = first;
   for (int layer = 1; layer <= a.cross_layers; ++layer) {
     const std::string name = fmt::format("cross{}", layer);
-    const Var narrow = a.cross_rank > 0 ? dense(name + "/down", {crossed}, a.cross_rank) : crossed;
-    crossed = first * dense(name, {narrow}, first.columns()) + crossed;
+    std::vector<Var> last = layer == 1 ? features : std::vector{crossed};
+    if (a.cross_rank > 0) last = {dense(name + "/down", last, a.cross_rank)};
+    crossed = first * dense(name, last, first.columns()) + crossed;
   }
-  std::vector<Var> both = perceptron("hidden", {first}, a.hidden);
+  std::vector<Var> both = perceptron("hidden", features, a.hidden);
   both.push_back(crossed);
   return output_layer("output", both, a.prior());
 }

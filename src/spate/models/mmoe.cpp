@@ -15,15 +15,15 @@ Var mmoe(const Features& x, const Architecture& a) {
   if (shared.widths.size() > 1) shared.widths.pop_back();
   own.widths.erase(own.widths.begin(), own.widths.begin() + std::ssize(shared.widths));
 
-  const Var all = join({x.vectors, x.numbers});
+  const std::vector<Var> all = {x.vectors, x.numbers};
   std::vector<Var> experts;
   for (int number = 1; number <= a.experts; ++number) {
-    experts.push_back(perceptron(fmt::format("expert{}/hidden", number), {all}, shared).front());
+    experts.push_back(perceptron(fmt::format("expert{}/hidden", number), all, shared).front());
   }
   std::vector<Var> outputs;
   for (int number = 1; const Target& target : a.targets) {
     const std::string name = fmt::format("target{}/", number++);
-    const Var blended = blend(experts, softmax(dense(name + "gate", {all}, a.experts)));
+    const Var blended = blend(experts, softmax(dense(name + "gate", all, a.experts)));
     outputs.push_back(
         output_layer(name + "output", perceptron(name + "hidden", {blended}, own), target.prior()));
   }

@@ -17,6 +17,13 @@ constexpr std::array kModels = {&kLr, &kFm, &kMlp, &kDeepFm, &kDcn, &kDlrm, &kDi
 
 }  // namespace
 
+std::vector<int64_t> Architecture::history_fields() const {
+  std::vector<int64_t> lists;
+  lists.reserve(histories.size());
+  for (const HistoryFields& history : histories) lists.push_back(history.list);
+  return lists;
+}
+
 std::vector<std::string> model_names() {
   std::vector<std::string> names;
   names.reserve(kModels.size());

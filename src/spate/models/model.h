@@ -33,6 +33,8 @@ struct Architecture {
 
   // The output to start from, in a model of one target.
   float prior() const { return targets.front().prior(); }
+  // The field of each history's list.
+  std::vector<int64_t> history_fields() const;
 };
 
 // A list, unpooled.

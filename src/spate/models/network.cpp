@@ -40,7 +40,7 @@ Var Network::member(int64_t index, Var rows, Var numbers, const Batch& batch) co
   const RowLayout layout = row_layout();
   const int64_t vector = index * layout.dim;
   const int64_t wide = layout.members * layout.dim + (layout.wide ? index : 0);
-  const Cells cells = {batch.rows, architecture_.fields, batch.inputs.ids, batch.inputs.uses};
+  const Cells cells = {batch.rows, architecture_.fields, batch.inputs.ids, batch.inputs.uses, batch.inputs.by_field};
   Features features = {.vectors = tape.name(pool(rows, cells, vector, layout.dim), "vectors"),
                        .wide = tape.name(pool(rows, cells, wide, layout.wide ? 1 : 0), "wide"),
                        .numbers = numbers};
@@ -54,8 +54,8 @@ Var Network::member(int64_t index, Var rows, Var numbers, const Batch& batch) co
   Var logits = model_.logits(features, architecture_);
   if (layout.wide && !model_.uses_wide) logits = logits + sum(features.wide);
   const Shape wanted = {batch.rows, std::ssize(architecture_.targets)};
-  ensure(logits.tensor().shape() == wanted, "the model {} gave {} in place of {}", model_.name,
-         logits.tensor().shape(), wanted);
+  ensure(logits.shape() == wanted, "the model {} gave {} in place of {}", model_.name,
+         logits.shape(), wanted);
   return logits;
 }
 

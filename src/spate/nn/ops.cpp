@@ -3,13 +3,14 @@
 #include <algorithm>
 
 #include "spate/base/error.h"
+#include "spate/nn/by_key.h"
 
 namespace spate {
 namespace {
 
 void ensure_same_shape(std::string_view verb, Var a, Var b) {
-  ensure(a.tensor().shape() == b.tensor().shape(), "cannot {} {} and {}", verb, a.tensor().shape(),
-         b.tensor().shape());
+  ensure(a.shape() == b.shape(), "cannot {} {} and {}", verb, a.shape(),
+         b.shape());
 }
 
 Var scaled_sum(const Operation& operation, float scale) {
@@ -17,7 +18,7 @@ Var scaled_sum(const Operation& operation, float scale) {
   for (const Var term : terms) ensure_same_shape("add", terms[0], term);
   Tape& tape = terms[0].tape();
   const Var out =
-      tape.record(operation, terms[0].tensor().shape(), [=, &tape](Var, std::span<float> gradient) {
+      tape.record(operation, terms[0].shape(), [=, &tape](Var, std::span<float> gradient) {
         for (const Var term : terms) {
           if (const auto to = tape.gradient_of(term)) {
             tape.launch(kernel::Scale{gradient, to->values, scale, to->accumulate});
@@ -34,6 +35,7 @@ Var scaled_sum(const Operation& operation, float scale) {
 struct Part {
   Var input;
   int64_t offset;
+  const Pooling* by_key = nullptr;  // if its product is taken that way
 
   std::span<float> of(std::span<float> weight, int64_t outputs) const {
     return weight.subspan(offset, input.columns() * outputs);
@@ -45,6 +47,12 @@ void linear_backward(std::span<const Part> parts, Var weight, std::span<const fl
   const int64_t outputs = weight.columns();
   const std::optional<Gradient> to_weight = tape.gradient_of(weight);
   for (const Part& part : parts) {
+    if (part.by_key != nullptr) {
+      ensure(to_weight.has_value(), "linear's weight cannot be a constant");
+      part.by_key->matmul_gradient(part.of(weight.values(), outputs), gradient,
+                                   {part.of(to_weight->values, outputs), to_weight->accumulate});
+      continue;
+    }
     if (to_weight) {
       tape.launch(kernel::Matmul{.a = part.input.values(),
                                  .b = gradient,
@@ -84,7 +92,7 @@ Var operator*(Var a, Var b) {
   ensure_same_shape("multiply", a, b);
   Tape& tape = a.tape();
   const Var out = tape.record(
-      {"multiply", {a, b}}, a.tensor().shape(), [=, &tape](Var, std::span<float> gradient) {
+      {"multiply", {a, b}}, a.shape(), [=, &tape](Var, std::span<float> gradient) {
         for (const auto& [input, other] : {std::pair(a, b), std::pair(b, a)}) {
           if (const auto to = tape.gradient_of(input)) {
             tape.launch(kernel::Multiply{gradient, other.values(), to->values, to->accumulate});
@@ -96,6 +104,8 @@ Var operator*(Var a, Var b) {
 }
 
 Var sum(Var x) {
+  const Pooling* const pooling = x.pooling();
+  if (pooling != nullptr && pooling->width == 1) return pooling->sum();
   Tape& tape = x.tape();
   const Var out =
       tape.record({"sum", {x}}, {x.rows(), 1}, [=, &tape](Var, std::span<float> gradient) {
@@ -138,7 +148,7 @@ Var join(const std::vector<Var>& parts) {
 
 Var slice(Var x, int64_t first, int64_t width) {
   ensure(first + width <= x.columns(), "cannot take {} columns from column {} of {}", width, first,
-         x.tensor().shape());
+         x.shape());
   Tape& tape = x.tape();
   const Var out = tape.record(
       {"slice", {x}, {{"first", first}, {"width", width}}}, {x.rows(), width},
@@ -157,15 +167,15 @@ Var slice(Var x, int64_t first, int64_t width) {
 Var blend(const std::vector<Var>& parts, Var weights) {
   const int64_t count = std::ssize(parts);
   ensure(count > 0 && parts[0].columns() > 0 &&
-             weights.tensor().shape() == Shape{parts[0].rows(), count},
-         "cannot blend {} parts by weights {}", count, weights.tensor().shape());
+             weights.shape() == Shape{parts[0].rows(), count},
+         "cannot blend {} parts by weights {}", count, weights.shape());
   for (const Var part : parts) ensure_same_shape("blend", parts[0], part);
   Tape& tape = weights.tape();
   const int64_t columns = parts[0].columns();
   std::vector<Var> inputs = parts;
   inputs.push_back(weights);
   const Var out =
-      tape.record({"blend", std::move(inputs)}, parts[0].tensor().shape(),
+      tape.record({"blend", std::move(inputs)}, parts[0].shape(),
                   [=, &tape](Var, std::span<float> gradient) {
                     const std::optional<Gradient> to_weights = tape.gradient_of(weights);
                     for (int64_t i = 0; i < count; ++i) {
@@ -191,7 +201,7 @@ Var softmax(Var x) {
   ensure(x.columns() > 0, "softmax needs a column");
   Tape& tape = x.tape();
   const Var out = tape.record(
-      {"softmax", {x}}, x.tensor().shape(), [=, &tape](Var shares, std::span<float> gradient) {
+      {"softmax", {x}}, x.shape(), [=, &tape](Var shares, std::span<float> gradient) {
         if (const auto to = tape.gradient_of(x)) {
           tape.launch(kernel::SoftmaxGradient{shares.values(), gradient, to->values, x.columns(),
                                               to->accumulate});
@@ -206,7 +216,7 @@ Var normalize(Var x) {
   Tape& tape = x.tape();
   const std::span<float> scales = tape.scratch(x.rows());
   const Var out = tape.record(
-      {"normalize", {x}}, x.tensor().shape(), [=, &tape](Var normal, std::span<float> gradient) {
+      {"normalize", {x}}, x.shape(), [=, &tape](Var normal, std::span<float> gradient) {
         if (const auto to = tape.gradient_of(x)) {
           tape.launch(kernel::NormalizeGradient{normal.values(), scales, gradient, to->values,
                                                 x.columns(), to->accumulate});
@@ -219,10 +229,10 @@ Var normalize(Var x) {
 Var dropout(Var x, float share) {
   ensure(share >= 0 && share < 1, "cannot drop a share {} of the values", share);
   Tape& tape = x.tape();
-  const std::optional<uint64_t> seed = tape.noise();
+  const std::optional<uint64_t> seed = tape.noise(x.columns());
   if (!seed || share == 0) return x;
   const Var out =
-      tape.record({"dropout", {x}}, x.tensor().shape(), [=, &tape](Var, std::span<float> gradient) {
+      tape.record({"dropout", {x}}, x.shape(), [=, &tape](Var, std::span<float> gradient) {
         if (const auto to = tape.gradient_of(x)) {
           tape.launch(kernel::Dropout{gradient, to->values, *seed, share, to->accumulate});
         }
@@ -241,13 +251,15 @@ Var linear(std::vector<Var> inputs, Var weight, Var bias, Activation activation)
   int64_t columns = 0;
   for (const Var input : inputs) {
     ensure(input.rows() == rows, "linear's inputs have {} and {} rows", rows, input.rows());
-    if (input.columns() > 0) parts.push_back({input, columns * outputs});
+    const Pooling* pooling = input.pooling();
+    if (pooling != nullptr && !pooling->suits_matmul(outputs)) pooling = nullptr;
+    if (input.columns() > 0) parts.push_back({input, columns * outputs, pooling});
     columns += input.columns();
   }
   if (parts.empty()) parts.push_back({inputs.front(), 0});  // the bias still needs a product
   ensure(weight.rows() == columns && bias.tensor().size() == outputs,
          "linear cannot take {} columns through weight {} and bias {}", columns,
-         weight.tensor().shape(), bias.tensor().shape());
+         weight.shape(), bias.shape());
 
   Tape& tape = weight.tape();
   inputs.insert(inputs.end(), {weight, bias});
@@ -266,8 +278,7 @@ Var linear(std::vector<Var> inputs, Var weight, Var bias, Activation activation)
 
   for (const Part& part : parts) {
     const bool last = &part == &parts.back();
-    tape.launch(kernel::Matmul{.a = part.input.values(),
-                               .b = part.of(weight.values(), outputs),
+    kernel::Matmul work = {.b = part.of(weight.values(), outputs),
                                .bias = last ? bias.values() : kernel::Floats(),
                                .out = out.values(),
                                .m = rows,
@@ -275,14 +286,20 @@ Var linear(std::vector<Var> inputs, Var weight, Var bias, Activation activation)
                                .k = part.input.columns(),
                                .accumulate = &part != &parts.front(),
                                .relu = last && relu,
-                               .precision = tape.precision()});
+                               .precision = tape.precision()};
+    if (part.by_key != nullptr) {
+      part.by_key->matmul(work);
+    } else {
+      work.a = part.input.values();
+      tape.launch(work);
+    }
   }
   return out;
 }
 
 Var pointwise_loss(kernel::Pointwise loss, Var outputs, const Tensor& labels, const Tensor& weights,
                    float damping) {
-  const Shape shape = outputs.tensor().shape();
+  const Shape shape = outputs.shape();
   ensure(labels.size() == shape.size() && (!weights || weights.size() == shape.rows()),
          "loss cannot take outputs {} with labels {} and weights {}", shape, labels.shape(),
          weights.shape());

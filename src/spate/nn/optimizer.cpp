@@ -20,6 +20,12 @@ Optimizer::Optimizer(const Compute& compute, Scope& root, const Parameters& weig
 
 double Optimizer::root_bias() const { return std::sqrt(1 - std::pow(kBeta2, steps_)); }
 
+void Optimizer::begin_step(Scope& /*step*/) {
+  ++steps_;
+  decays_.clear();
+  updates_.clear();
+}
+
 void Optimizer::ready(const std::string& parameter, const Tensor& gradient) {
   const auto moment = [&](const char* suffix) {
     return moments_.all().at(parameter + suffix).values<float>();
@@ -27,12 +33,12 @@ void Optimizer::ready(const std::string& parameter, const Tensor& gradient) {
   const std::span<float> weights = weights_.all().at(parameter).values<float>();
   const float scale = 1 / static_cast<float>(options_.batch_size);
   if (options_.weight_decay != 0) {
-    compute_.kernels.launch(kernel::Scale{weights, gradient.values<float>(),
+    decays_.emplace_back(kernel::Scale{weights, gradient.values<float>(),
                                           options_.weight_decay / scale, /*accumulate=*/true});
   }
 
   if (options_.rule != OptimizerOptions::Rule::kAdam) {
-    compute_.kernels.launch(kernel::Momentum{.gradient = gradient.values<float>(),
+    updates_.emplace_back(kernel::Momentum{.gradient = gradient.values<float>(),
                                              .weights = weights,
                                              .velocity = moment(kVelocity),
                                              .scale = scale,
@@ -42,7 +48,7 @@ void Optimizer::ready(const std::string& parameter, const Tensor& gradient) {
     return;
   }
   const double mean_bias = 1 - std::pow(options_.mean_decay, steps_);
-  compute_.kernels.launch(
+  updates_.emplace_back(
       kernel::Adam{.gradient = gradient.values<float>(),
                    .weights = weights,
                    .mean = moment(kMean),
@@ -52,6 +58,11 @@ void Optimizer::ready(const std::string& parameter, const Tensor& gradient) {
                    .beta1 = options_.mean_decay,
                    .beta2 = kBeta2,
                    .epsilon = static_cast<float>(kEpsilon * root_bias())});
+}
+
+void Optimizer::finish() {
+  compute_.kernels.launch_all(decays_);
+  compute_.kernels.launch_all(updates_);
 }
 
 NamedTensors Optimizer::save() const {

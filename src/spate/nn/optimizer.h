@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <vector>
+
 #include "spate/nn/dense_update.h"
 #include "spate/nn/parameters.h"
 
@@ -41,9 +43,9 @@ class Optimizer final : public DenseUpdate {
   // In this step, the root of Adam's mean square is too small by this factor.
   double root_bias() const;
 
-  void begin_step(Scope& /*step*/) override { ++steps_; }
+  void begin_step(Scope& step) override;
   void ready(const std::string& parameter, const Tensor& gradient) override;
-  void finish() override {}
+  void finish() override;
 
   NamedTensors save() const override;
   void restore(const NamedTensors& saved) override;
@@ -54,6 +56,7 @@ class Optimizer final : public DenseUpdate {
   OptimizerOptions options_;
   Parameters moments_;
   int64_t steps_ = 0;
+  std::vector<Kernel> decays_, updates_;  // for finish(), which launches each lot at once
 };
 
 }  // namespace spate

@@ -1,6 +1,7 @@
 #include "spate/nn/sparse_ops.h"
 
 #include "spate/base/error.h"
+#include "spate/nn/by_key.h"
 
 namespace spate {
 namespace {
@@ -16,7 +17,7 @@ kernel::Pool pool_along(Tape& tape, const Links& links) {
 Var sparse_product(Operation operation, const Cells& cells, int64_t first, int64_t width) {
   const Var table = operation.inputs.front();
   ensure(first + width <= table.columns(), "cannot pool {} columns from column {} of {}", width,
-         first, table.tensor().shape());
+         first, table.shape());
   ensure(cells.ids.index.lists() == cells.rows * cells.fields,
          "{} rows of {} fields cannot have {} lists of IDs", cells.rows, cells.fields,
          cells.ids.index.lists());
@@ -43,7 +44,12 @@ Var sparse_product(Operation operation, const Cells& cells, int64_t first, int64
   work.out = out.values();
   work.width = work.out_stride = width;
   work.in_stride = table.columns();
-  tape.launch(work);
+  if (cells.by_field.starts) {
+    tape.defer(out, std::make_shared<Pooling>(table, cells, first, width),
+               [=, &tape] { tape.launch(work); });
+  } else {
+    tape.launch(work);
+  }
   return out;
 }
 
@@ -51,7 +57,7 @@ Cells one_field(const Links& ids, const Links& uses) { return {ids.index.lists()
 
 int64_t fields_of(Var vectors, int64_t dim) {
   ensure(dim > 0 && vectors.columns() % dim == 0, "{} is not made of vectors of {} values",
-         vectors.tensor().shape(), dim);
+         vectors.shape(), dim);
   return vectors.columns() / dim;
 }
 
@@ -80,6 +86,8 @@ Var pool_items(Var x, const Items& items, int64_t field) {
 Var pairs(Var vectors, int64_t dim) {
   Tape& tape = vectors.tape();
   const int64_t fields = fields_of(vectors, dim);
+  const Pooling* const pooling = vectors.pooling();
+  if (pooling != nullptr && pooling->suits_pairs(dim)) return pooling->pairs(vectors);
   const Var out =
       tape.record({"pairs", {vectors}, {{"dim", dim}}}, {vectors.rows(), dim},
                   [=, &tape](Var, std::span<float> gradient) {

@@ -12,6 +12,7 @@ struct Cells {
   int64_t fields = 0;
   Links ids;   // for each cell, its rows of the table
   Links uses;  // the transpose, which only the gradient needs
+  ByField by_field;  // optional
 };
 
 // For each cell, the weighted sum of its rows of `table`, over `width` columns from `first`.

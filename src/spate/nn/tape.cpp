@@ -33,7 +33,9 @@ Var Tape::parameter(const std::string& name, const Shape& shape, Start start) {
 }
 
 Var Tape::name(Var var, const std::string& name) {
-  scope_.set(nodes_[var.node_].name = prefix_ + name, var.tensor());
+  Node& node = nodes_[var.node_];
+  node.name = prefix_ + name;
+  if (!node.deferred) scope_.set(node.name, node.value);
   return var;
 }
 
@@ -46,6 +48,12 @@ Var Tape::record(Operation operation, const Shape& shape, Backward backward) {
               .value = std::move(value),
               .wants_gradient = wants_gradient,
               .backward = std::move(backward)});
+}
+
+void Tape::defer(Var pooled, std::shared_ptr<const Pooling> pooling,
+                 std::move_only_function<void()> fill) {
+  nodes_[pooled.node_].pooling = std::move(pooling);
+  nodes_[pooled.node_].deferred = std::move(fill);
 }
 
 Gradient Tape::start_gradient(Node& node) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -17,6 +18,7 @@
 namespace spate {
 
 class Tape;
+struct Pooling;
 
 // A float matrix on a tape: a handle, valid as long as the tape is.
 class Var {
@@ -24,8 +26,11 @@ class Var {
   Tape& tape() const { return *tape_; }
   const Tensor& tensor() const;
   std::span<float> values() const { return tensor().values<float>(); }
-  int64_t rows() const { return tensor().rows(); }
-  int64_t columns() const { return tensor().columns(); }
+  const Shape& shape() const;
+  int64_t rows() const { return shape().rows(); }
+  int64_t columns() const { return shape().columns(); }
+  // What made it, if that was pool() in a slice. See by_key.h.
+  const Pooling* pooling() const;
 
   friend bool operator==(const Var&, const Var&) = default;
 
@@ -70,16 +75,19 @@ class Tape {
     bool wants_gradient = false;
     Tensor gradient;
     Backward backward;
+    std::shared_ptr<const Pooling> pooling;
+    std::move_only_function<void()> deferred;  // fills in the value, if it is ever read
   };
 
-  // `noise` seeds dropout, and is for training alone.
+  // `noise` seeds dropout, and is for training alone. A slice passes the place of its first row, so
+  // that it drops what the whole batch would.
   Tape(const Compute& compute, Scope& scope, Parameters& parameters, Precision precision,
-       std::optional<uint64_t> noise = std::nullopt)
+       std::optional<uint64_t> noise = std::nullopt, int64_t first_row = 0)
       : compute_(compute),
         scope_(scope),
         parameters_(parameters),
         precision_(precision),
-        noise_(noise) {}
+        noise_(noise), first_row_(first_row) {}
   Tape(const Tape&) = delete;
   Tape& operator=(const Tape&) = delete;
 
@@ -96,7 +104,7 @@ class Tape {
   // Queues the gradients of the sum of `loss`. Calls `ready` for each parameter, last first, as
   // soon as nothing more will read the parameter or add to its gradient.
   void backward(Var loss, OnReady ready);
-  // After backward(). Zeros if the loss does not depend on the value.
+  // What backward() has found so far, which is zeros if the loss does not depend on the value.
   const Tensor& gradient(Var var);
 
   std::span<const Node> nodes() const { return nodes_; }
@@ -105,6 +113,8 @@ class Tape {
 
   // An uninitialised output, which the caller then launches a kernel to fill.
   Var record(Operation operation, const Shape& shape, Backward backward);
+  // Lets the users of a pooling see through it, and leaves `fill` until one reads its value.
+  void defer(Var pooled, std::shared_ptr<const Pooling> pooling, std::move_only_function<void()> fill);
   // Nothing, if no gradient is wanted for this value.
   std::optional<Gradient> gradient_of(Var var);
   // Keeps a tensor that is not on the tape alive for the step, and returns its values.
@@ -121,9 +131,13 @@ class Tape {
   }
   void launch(const Kernel& kernel) const { compute_.kernels.launch(kernel); }
   Precision precision() const { return precision_; }
-  // A seed for the next operation, if this is training.
-  std::optional<uint64_t> noise() const {
-    return noise_ ? std::optional(hash_of(*noise_, nodes_.size())) : std::nullopt;
+  bool rounds_to_bf16() const {
+    return precision_ == Precision::kBf16 && compute_.kernels.has_bf16();
+  }
+  // A seed for the next operation, if this is training. It draws that many numbers for each row.
+  std::optional<uint64_t> noise(int64_t columns) const {
+    if (!noise_) return std::nullopt;
+    return hash_of(*noise_, nodes_.size()) + first_row_ * columns * kGoldenGamma;
   }
 
  private:
@@ -137,10 +151,18 @@ class Tape {
   Parameters& parameters_;
   Precision precision_;
   std::optional<uint64_t> noise_;
+  int64_t first_row_;
   std::string prefix_;
   std::vector<Node> nodes_;
 };
 
-inline const Tensor& Var::tensor() const { return tape_->nodes_[node_].value; }
+inline const Tensor& Var::tensor() const {
+  Tape::Node& node = tape_->nodes_[node_];
+  if (node.deferred) std::exchange(node.deferred, nullptr)();
+  return node.value;
+}
+
+inline const Shape& Var::shape() const { return tape_->nodes_[node_].value.shape(); }
+inline const Pooling* Var::pooling() const { return tape_->nodes_[node_].pooling.get(); }
 
 }  // namespace spate

@@ -48,7 +48,7 @@ class Predictor::Loaded {
       std::vector<input::RowPlace> places(end - begin);
       for (auto row = static_cast<int32_t>(begin); auto& place : places) place = {0, row++};
       workspaces_.use([&](serving::Workspace& workspace) {
-        score(workspace.collator().collate({&block, 1}, places), workspace.compute(),
+        score(workspace.collator().collate({&block, 1}, places), workspace,
               std::span(scores).subspan(begin * targets));
       });
     });
@@ -71,14 +71,16 @@ class Predictor::Loaded {
   }
 
  private:
-  void score(const Batch& batch, const Compute& compute, std::span<float> scores) {
+  void score(const Batch& batch, serving::Workspace& workspace, std::span<float> scores) {
+    const Compute compute = workspace.compute();
     const Tensor rows = compute.empty({batch.keys.keys.size(), model_.table().width()});
     model_.table().look_up(batch.keys.keys.host<uint64_t>(), rows.host<float>());
 
+    const Slice all = workspace.slicer().cut(batch, rows, 0, batch.rows, /*for_training=*/false);
     Scope scope;
     Tape tape(compute, scope, model_.network().weights(), Precision::kFp32);
     const std::span<const float> outputs =
-        model_.network().forward(tape.constant(rows), batch).values();
+        model_.network().forward(tape.constant(all.rows), all.batch).values();
     const std::vector<Target>& targets = schema().targets;
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (!std::isfinite(outputs[i])) {

@@ -140,6 +140,13 @@ struct Items {
   Links of_row;
 };
 
+// What more is known of cells whose keys are listed field by field, each key in one field only.
+struct ByField {
+  Tensor starts;  // int32 [fields + 1]: of each field's keys
+  Links of_row;   // for each row, the keys of all its cells
+  Links rows;     // the transpose; only for training
+};
+
 // Some rows of a table.
 struct SparseRows {
   Tensor keys;    // uint64 [n]

@@ -1,3 +1,3 @@
 spate_library(train
-  SOURCES group.cpp staged_embeddings.cpp stepper.cpp trainer.cpp
+  SOURCES group.cpp sliced_step.cpp staged_embeddings.cpp stepper.cpp trainer.cpp
   PUBLIC Spate::allreduce Spate::models)

@@ -13,7 +13,7 @@ namespace spate {
 
 inline KeyCounts counts_of(const BatchKeys& keys) {
   return {keys.keys.host<uint64_t>(), keys.spaces.host<uint16_t>(), keys.shows.host<float>(),
-          keys.clicks.host<float>()};
+          keys.clicks.host<float>(), keys.grouped};
 }
 
 // In scoring, a key without a row reads as zeros. See Embeddings.

@@ -11,6 +11,7 @@
 #include "spate/base/error.h"
 #include "spate/base/random.h"
 #include "spate/base/text.h"
+#include "spate/data/slice.h"
 #include "spate/train/staged_embeddings.h"
 
 namespace spate {
@@ -40,9 +41,11 @@ double total(std::span<const float> values) {
 
 std::vector<std::string> StepScope::names() const {
   std::set<std::string> found;
-  for (std::string& name : scope_.names()) {
-    if (name.starts_with(kOnHost)) name.erase(0, kOnHost.size());
-    if (find(name) != nullptr) found.insert(name);
+  for (const Scope* scope : {&scope_, &layers()}) {
+    for (std::string& name : scope->names()) {
+      if (name.starts_with(kOnHost)) name.erase(0, kOnHost.size());
+      if (find(name) != nullptr) found.insert(name);
+    }
   }
   return {found.begin(), found.end()};
 }
@@ -60,7 +63,12 @@ const Tensor* StepScope::find(const std::string& name) const {
     const Tensor* value = std::get_if<Tensor>(scope_.find(spelt));
     if (value != nullptr && *value) return value;
   }
-  return nullptr;
+  return std::get_if<Tensor>(layers().find(name));
+}
+
+const Scope& StepScope::layers() const {
+  if (replay_) std::exchange(replay_, nullptr)(layers_);
+  return layers_;
 }
 
 double Step::loss() const { return total(losses); }
@@ -145,7 +153,7 @@ class Stepper::Pass {
 
   void queue(Batch batch) {
     QueuedStep queued = s_.monitor_.run([&](Scope& scope) { step(scope, batch); }, result_names());
-    if (!shows_inputs()) batch.inputs = {};  // the reader may have their memory back
+    if (!shows_inputs() && !shows_scope()) batch.inputs = {};  // the reader may have their memory back
     in_flight_.emplace(std::move(batch), all_rows_, std::move(queued));
   }
 
@@ -157,34 +165,26 @@ class Stepper::Pass {
 
     const bool training = update_ != nullptr;
     if (training) update_->begin_step(scope);
-    Tape tape(compute_, scope, s_.network_.weights(),
-              training ? s_.options_.precision : Precision::kFp32,
-              training ? std::optional(hash_of(s_.options_.seed, step_)) : std::nullopt);
-    const Var rows = tape.name(tape.input(s_.embeddings_->pull(scope)), "rows");
-    const std::vector<Var> members = [&] {
-      const Span span(s_.tracer_, "forward");
-      return s_.network_.members(rows, batch);
-    }();
-    results[kLogits] = Network::combine(members).tensor();
+    const Tensor rows = s_.embeddings_->pull(scope);
+    const auto ready = [&](const std::string& parameter, const Tensor& gradient) {
+      update_->ready(parameter, gradient);
+    };
+    const auto run = [&](const TapeRun& part) {
+      return run_tape(part, s_.network_.weights(), step_);
+    };
+    const TapeRun whole = {compute_, scope, batch, rows, 0, ready};
+    if (is_sliced(batch) && shows_scope()) remember_weights();
+    const TapeResults found = is_sliced(batch) ? s_.sliced_->run(whole, training, run) : run(whole);
+    results[kLogits] = found.logits;
+    results[kLosses] = found.losses;
 
     if (training) {
-      const Span span(s_.tracer_, "backward");
-      std::vector<Var> losses;
-      losses.reserve(members.size());
-      for (const Var logits : members) {
-        losses.push_back(multi_task_loss(targets(), with_offsets(logits, batch, tape, scope),
-                                         batch.inputs.labels, batch.inputs.weights,
-                                         s_.options_.common_error_damping));
-      }
-      results[kLosses] = mean(losses).tensor();
-      const Var all = *std::ranges::fold_left_first(losses, std::plus());
-      tape.backward(all, [&](const std::string& parameter, const Tensor& gradient) {
-        update_->ready(parameter, gradient);
-      });
       update_->finish();
-      s_.embeddings_->push(tape.gradient(rows), scope);
+      s_.embeddings_->push(found.row_gradients, scope);
+      scope.set("rows", rows);
+      scope.set("rows@grad", found.row_gradients);
     } else if (shows_inputs()) {
-      results[kRows] = rows.tensor();
+      results[kRows] = rows;
       for (Tensor* input : batch.inputs.tensors()) *input = compute_.download(*input, scope);
     }
     for (size_t i = 0; i < results.size(); ++i) {
@@ -192,16 +192,63 @@ class Stepper::Pass {
     }
   }
 
-  Var with_offsets(Var logits, const Batch& batch, Tape& tape, Scope& scope) const {
+  bool is_sliced(const Batch& batch) const { return s_.sliced_ && batch.rows > 0; }
+
+  // Forward and, in training, backward. Slices call it side by side.
+  TapeResults run_tape(const TapeRun& run, Parameters& weights, int64_t step) const {
+    const bool training = update_ != nullptr;
+    Tape tape(run.compute, run.scope, weights, training ? s_.options_.precision : Precision::kFp32,
+              training ? std::optional(hash_of(s_.options_.seed, step)) : std::nullopt,
+              run.first_row);
+    const Var rows = tape.input(run.rows);
+    const std::vector<Var> members = [&] {
+      const Span span(s_.tracer_, "forward");
+      return s_.network_.members(rows, run.batch);
+    }();
+    const Tensor logits = Network::combine(members).tensor();
+    if (!training) return {logits};
+
+    const Span span(s_.tracer_, "backward");
+    std::vector<Var> losses;
+    losses.reserve(members.size());
+    for (const Var outputs : members) {
+      losses.push_back(multi_task_loss(targets(), with_offsets(outputs, run),
+                                       run.batch.inputs.labels, run.batch.inputs.weights,
+                                       s_.options_.common_error_damping));
+    }
+    const Tensor mean_losses = mean(losses).tensor();
+    tape.backward(*std::ranges::fold_left_first(losses, std::plus()), run.ready);
+    return {logits, mean_losses, tape.gradient(rows)};
+  }
+
+  // Slices keep no layer's values, and never make some. So if those are asked for, the step is run
+  // again in one piece, from the weights that it had.
+  void remember_weights() {
+    for (const auto& [name, weight] : s_.network_.weights().all()) {
+      compute_.stream.copy(weight.bytes(), earlier_weights_.get(name, weight.shape()).bytes());
+    }
+  }
+
+  void replay(const InFlight& step, Scope& scope) {
+    const Architecture& shape = s_.network_.architecture();
+    Slice all = Slicer(shape.fields, shape.history_fields(), compute_.allocator)
+                    .cut(step.batch, step.queued.scope->get("rows"), 0, step.batch.rows, true);
+    all.batch.inputs.by_field = {};
+    run_tape({compute_, scope, all.batch, all.rows, 0, [](const std::string&, const Tensor&) {}},
+             earlier_weights_, step_ - 1);
+  }
+
+  Var with_offsets(Var logits, const TapeRun& run) const {
+    const Batch& batch = run.batch;
     const std::vector<float>& offsets = s_.offsets_;
     if (offsets.empty() || batch.latest.empty()) return logits;
-    const Tensor added(compute_.allocator, compute_.device.staging_place(), DType::kFloat32,
-                       logits.tensor().shape());
+    const Tensor added(run.compute.allocator, compute_.device.staging_place(), DType::kFloat32,
+                       logits.shape());
     for (size_t i = 0; float& value : added.host<float>()) {
       value = batch.latest[i / offsets.size()] ? offsets[i % offsets.size()] : 0;
       ++i;
     }
-    return logits + tape.constant(compute_.upload(added, scope));
+    return logits + logits.tape().constant(run.compute.upload(added, run.scope));
   }
 
   void drain() {
@@ -226,12 +273,16 @@ class Stepper::Pass {
     s_.embeddings_->commit(step_++);
   }
 
-  void report(const InFlight& step) const {
+  void report(const InFlight& step) {
     if (update_ == nullptr) await(step);
     const Span span(s_.tracer_, "report");
     for (float& logit : step.read(kLogits)) logit += s_.options_.logit_offset;
     std::optional<StepScope> scope;
-    if (shows_scope()) scope.emplace(*step.queued.scope, compute_);
+    if (shows_scope()) {
+      scope.emplace(*step.queued.scope, compute_, [&](Scope& layers) {
+        if (is_sliced(step.batch)) replay(step, layers);
+      });
+    }
     on_step_({step.batch,
               step.all_rows,
               {targets(), step.read(kLogits), step.read(kLabels), step.read(kWeights)},
@@ -256,6 +307,8 @@ class Stepper::Pass {
   OnStep on_step_;
   int64_t all_rows_ = 0;  // of the last batch taken
   std::optional<InFlight> in_flight_;
+  Scope earlier_;
+  Parameters earlier_weights_{compute_, earlier_};
 };
 
 Stepper::Stepper(Network& network, Embeddings& table, Group& group, StepperOptions options,
@@ -274,6 +327,9 @@ Stepper::Stepper(Network& network, std::unique_ptr<DeviceEmbeddings> embeddings,
   ensure(embeddings_->width() == network.row_layout().width(),
          "the model reads rows of {} values, but the table's have {}", network.row_layout().width(),
          embeddings_->width());
+  if (network.compute().kernels.cores() != nullptr) {
+    sliced_.emplace(network.compute(), network.architecture(), tracer);
+  }
 }
 
 bool Stepper::train(Reader& reader, DenseUpdate& update, int64_t first_step, int64_t most_steps,

@@ -1,11 +1,14 @@
 // Takes each batch of a pass through the model: pull, forward and, in training, backward and push.
 //
 // On an accelerator it prefetches the next batch's rows while the device works on this one, and
-// reports a step only after it has queued the next. So the device never waits for a metric.
+// reports a step only after it has queued the next. So the device never waits for a metric. On
+// the CPU it splits each step among the cores.
 
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -16,6 +19,7 @@
 #include "spate/scope/scope_monitor.h"
 #include "spate/train/device_embeddings.h"
 #include "spate/train/group.h"
+#include "spate/train/sliced_step.h"
 
 namespace spate {
 
@@ -34,7 +38,9 @@ struct StepperOptions {
 // The named values of a finished step, for someone who watches training.
 class StepScope {
  public:
-  StepScope(const Scope& scope, const Compute& compute) : scope_(scope), compute_(compute) {}
+  // `replay` puts those values that the scope lacks in another, when one is first wanted.
+  StepScope(const Scope& scope, const Compute& compute, std::function<void(Scope&)> replay)
+      : scope_(scope), compute_(compute), replay_(std::move(replay)) {}
 
   std::vector<std::string> names() const;
   // A copy on the host. Weights are as the step's update left them, and all else is from before it.
@@ -43,9 +49,12 @@ class StepScope {
 
  private:
   const Tensor* find(const std::string& name) const;
+  const Scope& layers() const;
 
   const Scope& scope_;
   const Compute& compute_;
+  mutable std::function<void(Scope&)> replay_;
+  mutable Scope layers_;
 };
 
 // A finished step. The next one may be running.
@@ -102,6 +111,7 @@ class Stepper {
   StepperOptions options_;
   Tracer* tracer_;
   ScopeMonitor monitor_;
+  std::optional<SlicedStep> sliced_;  // on the CPU
   bool shows_scopes_ = false;
   bool shows_inputs_ = false;
   std::vector<float> offsets_;

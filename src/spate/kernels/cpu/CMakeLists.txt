@@ -7,13 +7,14 @@ if(NOT DNNL_CPU_THREADING_RUNTIME MATCHES "THREADPOOL")
 endif()
 
 spate_library(cpu_kernels
-  SOURCES cpu_backend.cpp matmul.cpp simd.cpp
+  SOURCES cpu_backend.cpp matmul.cpp products.cpp simd.cpp
   PUBLIC Spate::kernels
   PRIVATE DNNL::dnnl hwy::hwy)
 
-# These would each add a copy of the kernels that is no faster than the next target down.
+# These would each add a copy of the kernels that is no faster than the next target down. A
+# tile's sums are an array of vectors, which SVE's cannot be.
 target_compile_definitions(spate_cpu_kernels PRIVATE
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_SPR|HWY_AVX10_2)")
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE)")
 
-# Highway compiles this file once for each target, by having it include itself.
-set_source_files_properties(simd.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Highway compiles these files once for each target, by having each include itself.
+set_source_files_properties(products.cpp simd.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -4,13 +4,14 @@
 #include <cmath>
 #include <cstdint>
 #include <functional>
+#include <type_traits>
 #include <vector>
 
 #include "spate/base/error.h"
 #include "spate/base/random.h"
-#include "spate/base/units.h"
 #include "spate/device/cpu/cpu_device.h"
 #include "spate/kernels/cpu/matmul.h"
+#include "spate/kernels/cpu/products.h"
 #include "spate/kernels/cpu/simd.h"
 
 namespace spate {
@@ -63,99 +64,109 @@ void CpuSelection::run(const kernel::TakeLargest& work) {
   }
 }
 
-// How many items of `floats` values make a slice: enough that handing it out costs little.
-int64_t grain(int64_t floats) {
-  constexpr int64_t kFloatsPerSlice = 32 * 1024;
-  return divide_up(kFloatsPerSlice, std::max<int64_t>(floats, 1));
-}
+// The kernels of a step run on the thread that launches them, since the step is split into slices.
+// Those that update weights come after it, and are split among the pool's threads.
+template <class Work>
+constexpr bool kUpdatesWeights =
+    std::is_same_v<Work, kernel::Adam> || std::is_same_v<Work, kernel::Momentum> ||
+    std::is_same_v<Work, kernel::Scale> || std::is_same_v<Work, kernel::Accumulate>;
 
-class CpuKernels final : public Kernels {
+class CpuKernels final : public Kernels, private Cores {
  public:
-  explicit CpuKernels(const KernelContext& context)
-      : allocator_(context.allocator),
-        pool_(context.pool),
-        tracer_(context.tracer),
-        matmul_(context.allocator, context.pool) {}
+  // Without a pool, it does everything on the calling thread.
+  CpuKernels(Allocator& allocator, TaskPool* pool, Tracer* tracer)
+      : allocator_(allocator), pool_(pool), tracer_(tracer), matmul_(allocator) {}
 
-  void launch(const Kernel& kernel) override {
-    std::visit(
-        [&](const auto& work) {
-          if (work.size() == 0) return;
-          const Span span(tracer_, work.kName);
-          run(work);
-        },
-        kernel);
+  void launch(const Kernel& kernel) override { launch_all({&kernel, 1}); }
+
+  void launch_all(std::span<const Kernel> kernels) override {
+    pieces_.clear();
+    for (const Kernel& kernel : kernels) {
+      std::visit([&](const auto& work) { run_or_cut(work, kernel); }, kernel);
+    }
+    if (pieces_.empty()) return;
+    const Span span(tracer_, std::visit([](const auto& work) { return work.kName; }, kernels[0]));
+    pool_->parallel_for(std::ssize(pieces_), [&](int64_t i) {
+      const Piece piece = pieces_[i];
+      std::visit([&](const auto& work) { run_part(work, piece.begin, piece.end); }, *piece.kernel);
+    });
   }
 
   bool has_bf16() const override { return matmul_.has_bf16(); }
+  const Cores* cores() const override { return pool_ != nullptr ? this : nullptr; }
 
  private:
-  // A kernel that has no tuned form runs in its portable one.
-  template <class Work>
-  void run(const Work& work) {
-    int64_t cost = 1;
-    if constexpr (requires { work.cost(); }) cost = work.cost();
-    pool_.parallel_slices(work.size(), grain(cost), [&](int64_t begin, int64_t end) {
-      const Work local = work;  // so that the compiler need not reload its fields after each store
-      for (int64_t i = begin; i < end; ++i) local(i);
-    });
+  struct Piece {
+    const Kernel* kernel;
+    int64_t begin, end;
+  };
+
+  TaskPool& pool() const override { return *pool_; }
+  std::unique_ptr<Kernels> one_core(Allocator& scratch) const override {
+    return std::make_unique<CpuKernels>(scratch, nullptr, tracer_);
   }
 
   template <class Work>
-  void run(SimdKernels::Slice<Work> slice, const Work& work, int64_t items, int64_t floats) {
-    pool_.parallel_slices(items, grain(floats),
-                          [&](int64_t begin, int64_t end) { slice(work, begin, end); });
+  void run_or_cut(const Work& work, const Kernel& kernel) {
+    const int64_t size = work.size();
+    if (size == 0) return;
+    if (!kUpdatesWeights<Work> || pool_ == nullptr) {
+      const Span span(tracer_, work.kName);
+      return run(work);
+    }
+    constexpr int64_t kValuesInAPiece = 8 * 1024;
+    for (int64_t begin = 0; begin < size; begin += kValuesInAPiece) {
+      pieces_.push_back({&kernel, begin, std::min(begin + kValuesInAPiece, size)});
+    }
   }
 
+  // A kernel that has no tuned form runs in its portable one. It is a copy, so that the compiler
+  // need not reload its fields after each store.
+  template <class Work>
+  void run_part(const Work work, int64_t begin, int64_t end) const {
+    for (int64_t i = begin; i < end; ++i) work(i);
+  }
+  void run_part(const kernel::Adam& work, int64_t begin, int64_t end) const {
+    simd_.adam(work, begin, end);
+  }
+  void run_part(const kernel::Momentum& work, int64_t begin, int64_t end) const {
+    simd_.momentum(work, begin, end);
+  }
+  void run_part(const kernel::Accumulate& work, int64_t begin, int64_t end) const {
+    simd_.accumulate(work, begin, end);
+  }
+
+  void run(const auto& work) { run_part(work, 0, work.size()); }
   void run(const kernel::Matmul& work) {
-    if (work.k == 0) return run<kernel::Matmul>(work);
-    matmul_.run(work);
+    work.k == 0 ? run_part(work, 0, work.size()) : matmul_.run(work);
   }
-
-  // However narrow a list is, following its index costs as much as several values.
-  void run(const kernel::Pool& work) { run(simd_.pool, work, work.lists, work.width + 8); }
-
-  void run(const kernel::Pairs& work) {
-    run(simd_.pairs, work, work.size() / work.dim, work.fields * work.dim);
+  void run(const kernel::Pool& work) { products_.pool(work); }
+  void run(const kernel::PooledMatmul& work) { products_.pooled_matmul(work, allocator_); }
+  void run(const kernel::PooledMatmulGradient& work) {
+    products_.pooled_matmul_gradient(work, allocator_);
   }
-  void run(const kernel::PairsGradient& work) {
-    run(simd_.pairs_gradient, work, work.size() / work.dim, work.fields * work.dim);
-  }
-  void run(const kernel::Adam& work) { run(simd_.adam, work, work.size(), 4); }
-  void run(const kernel::Momentum& work) { run(simd_.momentum, work, work.size(), 3); }
-  void run(const kernel::Accumulate& work) { run(simd_.accumulate, work, work.size(), 3); }
+  void run(const kernel::Pairs& work) { simd_.pairs(work); }
+  void run(const kernel::PairsGradient& work) { simd_.pairs_gradient(work); }
+  void run(const kernel::PooledPairs& work) { simd_.pooled_pairs(work); }
+  void run(const kernel::PooledPairsGradient& work) { simd_.pooled_pairs_gradient(work); }
+  void run(const kernel::BiasGradient& work) { simd_.bias_gradient(work); }
   void run(const kernel::TakeLargest& work) { selection_.run(work); }
 
-  // Each slice of rows has sums of its own, and those are then added in order.
-  void run(const kernel::BiasGradient& work) {
-    const int64_t columns = work.size();
-    const int64_t rows = grain(columns);
-    const int64_t slices = divide_up(work.rows, rows);
-    const Buffer scratch = allocator_.allocate(Place::host(), slices * columns * sizeof(float));
-    const std::span sums(reinterpret_cast<float*>(scratch.data()), slices * columns);
-    pool_.parallel_slices(work.rows, rows, [&](int64_t begin, int64_t end) {
-      kernel::BiasGradient slice = work;
-      slice.out = sums.subspan(begin / rows * columns, columns);
-      slice.accumulate = false;
-      simd_.bias_gradient(slice, begin, end);
-    });
-    simd_.bias_gradient({.gradient = sums, .out = work.out, .accumulate = work.accumulate}, 0,
-                        slices);
-  }
-
   Allocator& allocator_;
-  TaskPool& pool_;
+  TaskPool* pool_;
   Tracer* tracer_;
   SimdKernels simd_ = simd_kernels();
+  SimdProducts products_ = simd_products();
   CpuMatmul matmul_;
   CpuSelection selection_;
+  std::vector<Piece> pieces_;
 };
 
 class CpuBackend final : public Backend {
  public:
   Device& device() override { return device_; }
   std::unique_ptr<Kernels> make_kernels(const KernelContext& context) override {
-    return std::make_unique<CpuKernels>(context);
+    return std::make_unique<CpuKernels>(context.allocator, &context.pool, context.tracer);
   }
 
  private:

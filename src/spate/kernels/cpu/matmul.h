@@ -1,13 +1,12 @@
-// Matrix products through oneDNN, on the task pool's threads.
+// A matrix product on the calling thread, in the form that suits it: without the zeros of a sparse
+// operand, by Spate's own loops if it is thin, and otherwise through oneDNN.
 //
-// The result is cut into tiles, and each is a single-threaded oneDNN product over the whole inner
-// dimension. So nothing is summed across threads, and oneDNN starts none of its own.
+// The choice goes by shapes and counts, never by timing, so that runs repeat.
 
 #pragma once
 
 #include <memory>
 
-#include "spate/base/task_pool.h"
 #include "spate/kernels/portable/dense.h"
 #include "spate/memory/allocator.h"
 
@@ -15,7 +14,7 @@ namespace spate {
 
 class CpuMatmul {
  public:
-  CpuMatmul(Allocator& allocator, TaskPool& pool);
+  explicit CpuMatmul(Allocator& allocator);
   ~CpuMatmul();
 
   // None of m, n and k may be 0.

@@ -8,93 +8,67 @@
 #define HWY_TARGET_INCLUDE "spate/kernels/cpu/simd.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
+#include "spate/kernels/cpu/lanes_inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
 namespace spate::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-using Tag = hn::ScalableTag<float>;
-using Vector = hn::Vec<Tag>;
-
-HWY_INLINE Vector all(float value) { return hn::Set(Tag(), value); }
-
-// Loads and stores of a whole vector or, at the end of a row, of its first `count` lanes.
-template <bool kWhole>
-struct Lanes {
-  size_t count = 0;
-
-  HWY_INLINE Vector load(const float& first) const {
-    return kWhole ? hn::LoadU(Tag(), &first) : hn::LoadN(Tag(), &first, count);
+// Stores the pairs of the vectors that start at vector_of(field), and returns their sum.
+HWY_INLINE Vector pairs_of(int64_t fields, auto lanes, float& out, const auto& vector_of) {
+  Vector sum = all(0);
+  Vector squares = all(0);
+  for (int64_t field = 0; field < fields; ++field) {
+    const Vector value = lanes.load(vector_of(field));
+    sum = hn::Add(sum, value);
+    squares = hn::MulAdd(value, value, squares);
   }
-  HWY_INLINE void store(float& first, Vector value, bool accumulate = false) const {
-    if (accumulate) value = hn::Add(value, load(first));
-    kWhole ? hn::StoreU(value, Tag(), &first) : hn::StoreN(value, Tag(), &first, count);
-  }
-};
-
-// Calls body(i, lanes) for each vector of [begin, end).
-template <class Body>
-HWY_INLINE void for_vectors(int64_t begin, int64_t end, const Body& body) {
-  const auto lanes = static_cast<int64_t>(hn::Lanes(Tag()));
-  for (; begin + lanes <= end; begin += lanes) body(begin, Lanes<true>{});
-  if (begin < end) body(begin, Lanes<false>{static_cast<size_t>(end - begin)});
+  lanes.store(out, hn::Mul(all(0.5F), hn::MulSub(sum, sum, squares)));
+  return sum;
 }
 
-// A single column, such as the wide weights, would leave all lanes but one idle.
-void pool_one_column(kernel::Pool work, int64_t begin, int64_t end) {
-  work.width = 1;  // as a constant, it removes the portable form's division
-  for (int64_t list = begin; list < end; ++list) work(list);
-}
-
-void pool(kernel::Pool work, int64_t begin, int64_t end) {
-  if (work.width == 1) return pool_one_column(work, begin, end);
-  const int64_t last = std::ssize(work.index) - 1;
-  for_vectors(0, work.width, [&](int64_t column, auto lanes) HWY_ATTR {
-    const auto entry = [&](int64_t j) HWY_ATTR {
-      // Much of `in` is in other cores' caches.
-      constexpr int64_t kAhead = 32;
-      __builtin_prefetch(
-          &work.in[work.index[std::min(j + kAhead, last)] * work.in_stride + column]);
-      const Vector row = lanes.load(work.in[work.index[j] * work.in_stride + column]);
-      return work.weights.empty() ? row : hn::Mul(row, all(work.weights[j]));
-    };
-    const auto put = [&](int64_t list, Vector sum) HWY_ATTR {
-      lanes.store(work.out[list * work.out_stride + column], sum, work.accumulate);
-    };
-    if (work.offsets.empty()) {
-      for (int64_t list = begin; list < end; ++list) put(list, entry(list));
-      return;
-    }
-    for (int64_t list = begin; list < end; ++list) {
-      Vector sum = all(0);
-      for (int64_t j = work.offsets[list]; j < work.offsets[list + 1]; ++j) {
-        sum = hn::Add(sum, entry(j));
-      }
-      put(list, sum);
-    }
-  });
-}
-
-void pairs(kernel::Pairs work, int64_t begin, int64_t end) {
-  for (int64_t row = begin; row < end; ++row) {
+void pairs(kernel::Pairs work) {
+  for (int64_t row = 0; row < work.size() / work.dim; ++row) {
     for_vectors(0, work.dim, [&](int64_t column, auto lanes) HWY_ATTR {
-      Vector sum = all(0);
-      Vector squares = all(0);
-      for (int64_t field = 0; field < work.fields; ++field) {
-        const Vector value = lanes.load(work.in[(row * work.fields + field) * work.dim + column]);
-        sum = hn::Add(sum, value);
-        squares = hn::MulAdd(value, value, squares);
-      }
-      lanes.store(work.out[row * work.dim + column],
-                  hn::Mul(all(0.5F), hn::MulSub(sum, sum, squares)));
+      pairs_of(work.fields, lanes, work.out[row * work.dim + column], [&](int64_t field) -> auto& {
+        return work.in[(row * work.fields + field) * work.dim + column];
+      });
     });
   }
 }
 
-void pairs_gradient(kernel::PairsGradient work, int64_t begin, int64_t end) {
-  for (int64_t row = begin; row < end; ++row) {
+void pooled_pairs(kernel::PooledPairs work) {
+  for (int64_t row = 0; row < work.size() / work.dim; ++row) {
+    const kernel::Indices keys = work.index.subspan(row * work.fields, work.fields);
+    for_vectors(0, work.dim, [&](int64_t column, auto lanes) HWY_ATTR {
+      const int64_t i = row * work.dim + column;
+      lanes.store(work.sums[i],
+                  pairs_of(work.fields, lanes, work.out[i], [&](int64_t field) -> auto& {
+                    return work.vectors[keys[field] * work.stride + column];
+                  }));
+    });
+  }
+}
+
+void pooled_pairs_gradient(kernel::PooledPairsGradient work) {
+  for (int64_t row = 0; row < std::ssize(work.gradient) / work.dim; ++row) {
+    const kernel::Indices keys = work.index.subspan(row * work.fields, work.fields);
+    for_vectors(0, work.dim, [&](int64_t column, auto lanes) HWY_ATTR {
+      const Vector sum = lanes.load(work.sums[row * work.dim + column]);
+      const Vector gradient = lanes.load(work.gradient[row * work.dim + column]);
+      for (const int32_t key : keys) {
+        const int64_t i = key * work.stride + column;
+        const Vector others = hn::Sub(sum, lanes.load(work.vectors[i]));
+        lanes.store(work.to_vectors[i],
+                    hn::MulAdd(gradient, others, lanes.load(work.to_vectors[i])));
+      }
+    });
+  }
+}
+
+void pairs_gradient(kernel::PairsGradient work) {
+  for (int64_t row = 0; row < work.size() / work.dim; ++row) {
     for_vectors(0, work.dim, [&](int64_t column, auto lanes) HWY_ATTR {
       const int64_t first = row * work.fields * work.dim + column;
       const int64_t past = first + work.fields * work.dim;
@@ -109,10 +83,10 @@ void pairs_gradient(kernel::PairsGradient work, int64_t begin, int64_t end) {
   }
 }
 
-void bias_gradient(kernel::BiasGradient work, int64_t begin, int64_t end) {
+void bias_gradient(kernel::BiasGradient work) {
   const int64_t columns = work.size();
   if (!work.accumulate) std::ranges::fill(work.out, 0.0F);
-  for (int64_t row = begin; row < end; ++row) {
+  for (int64_t row = 0; row < work.rows; ++row) {
     for_vectors(0, columns, [&](int64_t column, auto lanes) HWY_ATTR {
       const int64_t i = row * columns + column;
       Vector gradient = lanes.load(work.gradient[i]);
@@ -186,11 +160,10 @@ void accumulate(kernel::Accumulate work, int64_t begin, int64_t end) {
 void find_large(std::span<const float> values, uint32_t least, std::vector<uint64_t>& found) {
   const hn::RebindToSigned<Tag> bits;
   const auto bound = hn::Set(bits, static_cast<int32_t>(least));
-  const auto lanes_at_once = static_cast<int64_t>(hn::Lanes(Tag()));
   for_vectors(0, std::ssize(values), [&](int64_t first, auto lanes) HWY_ATTR {
     const auto magnitudes = hn::BitCast(bits, hn::Abs(lanes.load(values[first])));
     if (hn::AllTrue(bits, hn::Lt(magnitudes, bound))) return;
-    for (int64_t i = first; i < std::min(first + lanes_at_once, std::ssize(values)); ++i) {
+    for (int64_t i = first; i < std::min(first + kLanes, std::ssize(values)); ++i) {
       if (kernel::magnitude_of(values[i]) >= least)
         found.push_back(kernel::priority_of(i, values[i]));
     }
@@ -207,8 +180,7 @@ void to_bf16(std::span<const float> in, uint16_t* out) {
 }
 
 SimdKernels kernels_of_target() {
-  return {pool,     pairs,      pairs_gradient, bias_gradient, adam,
-          momentum, accumulate, find_large,     to_bf16};
+  return {pairs, pairs_gradient, pooled_pairs, pooled_pairs_gradient, bias_gradient, adam, momentum, accumulate, find_large, to_bf16};
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The vectorised kernels, each over one slice of its work on the calling thread.
+// The vectorised kernels other than products, each on the calling thread.
 
 #pragma once
 
@@ -11,16 +11,16 @@
 namespace spate {
 
 struct SimdKernels {
-  template <class Work>
-  using Slice = void (*)(Work work, int64_t begin, int64_t end);
+  void (*pairs)(kernel::Pairs work);
+  void (*pairs_gradient)(kernel::PairsGradient work);
+  void (*pooled_pairs)(kernel::PooledPairs work);
+  void (*pooled_pairs_gradient)(kernel::PooledPairsGradient work);
+  void (*bias_gradient)(kernel::BiasGradient work);
 
-  Slice<kernel::Pool> pool;                     // of lists
-  Slice<kernel::Pairs> pairs;                   // of rows
-  Slice<kernel::PairsGradient> pairs_gradient;  // of rows
-  Slice<kernel::BiasGradient> bias_gradient;    // of rows, summing only those
-  Slice<kernel::Adam> adam;                     // of weights
-  Slice<kernel::Momentum> momentum;             // of weights
-  Slice<kernel::Accumulate> accumulate;         // of weights
+  // Each over some of the weights.
+  void (*adam)(kernel::Adam work, int64_t begin, int64_t end);
+  void (*momentum)(kernel::Momentum work, int64_t begin, int64_t end);
+  void (*accumulate)(kernel::Accumulate work, int64_t begin, int64_t end);
 
   // Appends the priority of each value that has at least this magnitude.
   void (*find_large)(std::span<const float> values, uint32_t least, std::vector<uint64_t>& found);

@@ -11,6 +11,11 @@ enum class Precision { kFp32, kTf32, kBf16 };
 
 namespace kernel {
 
+// On a CPU that has bf16, about how many times faster it makes a product. In a thinner one,
+// rounding the inputs takes longer than it saves.
+inline constexpr double kBf16Speedup = 2.5;
+inline constexpr int64_t kThinnestBf16 = 96;
+
 // out = a b, plus what `out` held if `accumulate`, plus the bias, then through ReLU if `relu`.
 // Any of m, n and k may be 0.
 struct Matmul {

@@ -49,7 +49,6 @@ struct CopyColumns {
 
   auto operands() { return std::tie(in, out); }
   int64_t size() const { return rows; }
-  int64_t cost() const { return width; }
   SPATE_PORTABLE void operator()(int64_t row) const {
     for (int64_t i = 0; i < width; ++i) {
       store(out[row * out_stride + i], in[row * in_stride + i], accumulate);
@@ -69,7 +68,6 @@ struct ScaleRows {
 
   auto operands() { return std::tie(in, scales, out); }
   int64_t size() const { return std::ssize(out) / columns; }
-  int64_t cost() const { return columns; }
   SPATE_PORTABLE void operator()(int64_t row) const {
     const float scale = scales[row * stride];
     for (int64_t i = row * columns; i < (row + 1) * columns; ++i) {
@@ -90,7 +88,6 @@ struct RowDot {
 
   auto operands() { return std::tie(a, b, out); }
   int64_t size() const { return std::ssize(a) / columns; }
-  int64_t cost() const { return columns; }
   SPATE_PORTABLE void operator()(int64_t row) const {
     store(out[row * stride], dot(&a[row * columns], &b[row * columns], columns), accumulate);
   }

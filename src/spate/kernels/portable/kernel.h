@@ -5,7 +5,6 @@
 //   kName          its name in traces and errors
 //   size()         the number of work items, which are independent of one another
 //   operator()(i)  does item i. Run in a loop, it is the reference; on a grid, the CUDA kernel
-//   cost()         optional: about how many values an item works on, if not 1
 //   operands()     its spans. It reads those of const values, and may write the others
 //
 // Matrices are contiguous and row-major. An optional operand that is absent is an empty span.

@@ -14,7 +14,6 @@ struct Softmax {
 
   auto operands() { return std::tie(in, out); }
   int64_t size() const { return std::ssize(out) / columns; }
-  int64_t cost() const { return 8 * columns; }
   SPATE_PORTABLE void operator()(int64_t row) const {
     const int64_t begin = row * columns;
     const int64_t end = begin + columns;
@@ -36,7 +35,6 @@ struct SoftmaxGradient {
 
   auto operands() { return std::tie(shares, gradient, out); }
   int64_t size() const { return std::ssize(out) / columns; }
-  int64_t cost() const { return columns; }
   SPATE_PORTABLE void operator()(int64_t row) const {
     const int64_t begin = row * columns;
     const float mean = dot(&shares[begin], &gradient[begin], columns);
@@ -57,7 +55,6 @@ struct Normalize {
 
   auto operands() { return std::tie(in, out, scales); }
   int64_t size() const { return std::ssize(scales); }
-  int64_t cost() const { return 2 * columns; }
   SPATE_PORTABLE void operator()(int64_t row) const {
     const int64_t begin = row * columns;
     const auto count = static_cast<float>(columns);
@@ -80,7 +77,6 @@ struct NormalizeGradient {
 
   auto operands() { return std::tie(normal, scales, gradient, out); }
   int64_t size() const { return std::ssize(scales); }
-  int64_t cost() const { return 2 * columns; }
   SPATE_PORTABLE void operator()(int64_t row) const {
     const int64_t begin = row * columns;
     const auto count = static_cast<float>(columns);

@@ -95,7 +95,6 @@ struct Dots {
 
   auto operands() { return std::tie(in, out); }
   int64_t size() const { return std::ssize(in) / dim; }
-  int64_t cost() const { return fields * dim / 2; }
   SPATE_PORTABLE void operator()(int64_t i) const {
     const int64_t f = i % fields;
     const int64_t first = i / fields * pairs_among(fields) + pairs_among(f);
@@ -114,7 +113,6 @@ struct DotsGradient {
 
   auto operands() { return std::tie(in, gradient, out); }
   int64_t size() const { return std::ssize(in) / dim; }
-  int64_t cost() const { return fields * dim; }
   SPATE_PORTABLE void operator()(int64_t i) const {
     const int64_t f = i % fields;
     const int64_t first = i / fields * pairs_among(fields);

@@ -8,6 +8,7 @@
 #include "spate/base/error.h"
 #include "spate/base/part.h"
 #include "spate/base/text.h"
+#include "spate/data/slice.h"
 
 namespace spate::input {
 namespace {
@@ -74,10 +75,13 @@ Batch Collator::collate(std::span<const Block> blocks, std::span<const RowPlace>
   const auto positions = make<int32_t>(batch.inputs.ids.index.values, {std::ssize(gathered_)});
   const auto distinct = deduplicator_.run(gathered_, positions);
   group_keys(distinct, positions, make<uint64_t>(batch.keys.keys, {std::ssize(distinct)}));
+  batch.keys.grouped = true;
   name_spaces(batch);
   if (for_training_) transpose(batch);
-  for (const int64_t field : shape_.histories)
-    batch.inputs.histories.push_back(items_of(batch, field));
+  for (const int64_t field : shape_.histories) {
+    batch.inputs.histories.push_back(
+        items_of(batch, fields_, field, std::ssize(distinct), for_training_, allocator_));
+  }
   return batch;
 }
 
@@ -178,41 +182,6 @@ void Collator::transpose(Batch& batch) {
     if (!weights.empty()) weights[use] = id_weights[entry];
     if (labels[row * shape_.targets] > 0) ++clicks[positions[entry]];
   });
-}
-
-Items Collator::items_of(const Batch& batch, int64_t field) {
-  const Links& ids = batch.inputs.ids;
-  const auto positions = ids.index.values.host<const int32_t>();
-  const auto id_weights = ids.weights.host<const float>();
-  const auto offsets = ids.index.offsets.host<const int32_t>();
-  const auto start_of = [&](int64_t cell) { return offsets.empty() ? cell : offsets[cell]; };
-
-  std::vector<int32_t> keys, rows, ends = {0};
-  std::vector<float> weights;
-  for (int32_t row = 0; row < batch.rows; ++row) {
-    const int64_t cell = row * fields_ + field;
-    for (int64_t entry = start_of(cell); entry < start_of(cell + 1); ++entry) {
-      keys.push_back(positions[entry]);
-      rows.push_back(row);
-      weights.push_back(id_weights.empty() ? 1 : id_weights[entry]);
-    }
-    ends.push_back(static_cast<int32_t>(keys.size()));
-  }
-  std::vector<int32_t> order(keys.size());
-  std::ranges::iota(order, 0);
-  const auto of = [&](const auto& values) { return Tensor::of(allocator_, values); };
-  Items items = {.keys = {{of(keys)}},
-                 .rows = {{of(rows)}, of(weights)},
-                 .of_row = {{of(order), of(ends)}, of(weights)}};
-  if (!for_training_) return items;
-
-  cursors_.assign(batch.keys.keys.size() + 1, 0);
-  for (const int32_t key : keys) ++cursors_[key + 1];
-  std::partial_sum(cursors_.begin(), cursors_.end(), cursors_.begin());
-  items.of_key.index.offsets = of(cursors_);
-  for (int32_t item = 0; const int32_t key : keys) order[cursors_[key]++] = item++;
-  items.of_key.index.values = of(order);
-  return items;
 }
 
 }  // namespace spate::input

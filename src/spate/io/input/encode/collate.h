@@ -44,7 +44,6 @@ class Collator {
                   std::span<uint64_t> grouped);
   void name_spaces(Batch& batch) const;
   void transpose(Batch& batch);
-  Items items_of(const Batch& batch, int64_t field);
 
   RowShape shape_;
   int64_t fields_;

@@ -27,8 +27,10 @@ def requests_of(least: int, most: int, count: int, rows: int) -> list[Request]:
     return [(int(random.integers(rows - size)), int(size)) for size in sizes]
 
 
-def run_predictor(model: str, data: str, threads: int, requests: list[Request]) -> Any:
-    lines = "".join(f"{first} {rows}\n" for first, rows in requests)
+def run_predictor(
+    model: str, data: str, threads: int, requests: list[Request], shared: bool = False
+) -> Any:
+    lines = "".join(f"{first} {rows} {shared:d}\n" for first, rows in requests)
     command = ["predictor_bench", model, data, str(threads)]
     return np.loadtxt(subprocess.check_output(command, input=lines, text=True).splitlines())
 
@@ -90,6 +92,15 @@ def main() -> None:
                 np.testing.assert_allclose(ours[-1][:, 1], theirs[-1][:, 1], rtol=1e-4)
             print(f"rows {least} to {most}, threads {threads}")
             print(f"  Predictor     {figures(ours)}\n  ONNX Runtime  {figures(theirs)}", flush=True)
+
+    requests = requests_of(500, 500, 500, len(rows))
+    for threads in (1, 2):
+        ours = [
+            run_predictor(args.model, args.data, threads, requests, shared=True)
+            for _ in range(args.rounds)
+        ]
+        print(f"500 candidates that share half their columns, threads {threads}")
+        print(f"  Predictor     {figures(ours)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -2,8 +2,9 @@
 //
 //   predictor_bench MODEL ROWS.tsv THREADS < REQUESTS
 //
-// A request is a line with its first row and its number of rows. For each, this prints the seconds
-// that it took and the sum of its scores.
+// A request is a line with its first row, its number of rows, and 1 if they are candidates that share
+// every second column of the first. For each, this prints the seconds that it took and the sum of its
+// scores.
 
 #include <fmt/format.h>
 
@@ -39,7 +40,7 @@ void run(const std::string& model, const std::string& data, int threads) {
 
   std::string report;
   std::vector<Column> request(names.size());
-  for (size_t first = 0, rows = 0; std::cin >> first >> rows;) {
+  for (size_t first = 0, rows = 0, shared = 0; std::cin >> first >> rows >> shared;) {
     ensure(first + rows <= cells[0].size(), "{} has only {} rows", data, cells[0].size());
     // Copies, as a server would have just read them.
     std::vector<std::string> texts;
@@ -49,7 +50,7 @@ void run(const std::string& model, const std::string& data, int threads) {
     }
     const std::vector<std::string_view> values(texts.begin(), texts.end());
     for (size_t i = 0; i < names.size(); ++i) {
-      request[i] = {names[i], std::span(values).subspan(i * rows, rows)};
+      request[i] = {names[i], std::span(values).subspan(i * rows, shared == 1 && i % 2 == 0 ? 1 : rows)};
     }
     const auto start = std::chrono::steady_clock::now();
     const std::vector<float> scores = predictor.score(request);

@@ -3,9 +3,11 @@
 #include <gmock/gmock.h>
 
 #include <atomic>
+#include <numeric>
 #include <thread>
 
 #include "spate/base/error.h"
+#include "spate/base/part.h"
 #include "tests/embedding/embeddings_contract.h"
 
 namespace spate::test {
@@ -84,6 +86,22 @@ TEST_F(TableTest, DoesNotDependOnTheNumberOfThreads) {
   train(first, 0, 100);
   train(second, 0, 100);
   EXPECT_TRUE(same_contents(first, second));
+}
+
+TEST_F(TableTest, TakesKeysThatAreGroupedAsItTakesAnyOthers) {
+  std::vector<uint64_t> keys = key_range(0, 150);  // so some shards get none
+  std::ranges::sort(keys, {}, key_group);
+  const std::vector<uint16_t> spaces(keys.size());
+  const std::vector<float> counts(keys.size(), 1);
+  const auto digest = [&](bool grouped) {
+    Table table({.dim = 2}, allocator, pool);
+    std::vector<float> gradients(keys.size() * table.width());
+    std::iota(gradients.begin(), gradients.end(), 0.0F);
+    table.push({keys, spaces, counts, counts, grouped}, gradients, 0);
+    EXPECT_EQ(count_with_rows(table, keys), 150);
+    return table.digest();
+  };
+  EXPECT_EQ(digest(true), digest(false));
 }
 
 TEST_F(TableTest, AdmitsNothingOnASecondPass) {

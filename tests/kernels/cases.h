@@ -63,6 +63,81 @@ class KernelCases {
     }
   }
 
+  // With mostly zeros on either side, and sizes that leave parts of every block and panel.
+  void sparse_matmul() {
+    const int64_t m = 67, n = 147, k = 85;
+    for (int variant = 0; variant < 5; ++variant) {
+      const bool right = variant == 4;  // as in a weight's gradient
+      compare(kernel::Matmul{.a = right ? integers(m * k) : mostly_zeros(m * k),
+                             .b = right ? mostly_zeros(k * n) : integers(k * n),
+                             .bias = variant == 0 ? integers(n) : kernel::Floats(),
+                             .out = integers(m * n),
+                             .m = m,
+                             .n = n,
+                             .k = k,
+                             .transpose_a = variant % 2 == 1 || right,
+                             .transpose_b = variant / 2 == 1,
+                             .accumulate = variant < 2,
+                             .relu = variant == 0});
+    }
+  }
+
+  void pooled_matmul() {
+    struct Size {
+      int64_t rows, n, dim;
+      std::vector<int32_t> starts;
+    };
+    // The last has more keys than are multiplied at once, in one field and in all.
+    for (const auto& [rows, n, dim, given] : {Size{3, 2, 4, {0}},
+                                              {1, 1, 1, {0, 1}},
+                                              {20, 147, 16, {0, 8, 8, 21}},
+                                              {9, 64, 21, {0, 2, 60}},
+                                              {12, 17, 2, {0, 300, 2000, 2003, 2500}}}) {
+      const std::span starts = ints_.emplace_back(given);
+      const int64_t fields = std::ssize(starts) - 1;
+      const int64_t keys = starts.back();
+      const int64_t stride = dim + 1;
+      const bool ragged = std::ranges::adjacent_find(starts) != starts.end() || coin();
+      std::vector<int32_t>& index = ints_.emplace_back();
+      std::vector<int32_t>& offsets = ints_.emplace_back(ragged ? 1 : 0, 0);
+      for (int64_t cell = 0; cell < rows * fields; ++cell) {
+        const int32_t first = starts[cell % fields];
+        const int32_t count = starts[cell % fields + 1] - first;
+        for (auto left = ragged ? random_.below(3) : 1; left > 0 && count > 0; --left) {
+          index.push_back(first + static_cast<int32_t>(random_.below(count)));
+        }
+        if (ragged) offsets.push_back(static_cast<int32_t>(index.size()));
+      }
+      compare(kernel::PooledMatmul{integers(keys * stride), starts, index, offsets,
+                                   maybe(integers(std::ssize(index))), integers(fields * dim * n),
+                                   maybe(integers(n)), integers(rows * n), n, dim, stride, coin(),
+                                   coin()});
+      const std::span uses = list_ends(keys, 20);
+      compare(kernel::PooledMatmulGradient{
+          integers(keys * stride), starts, indices(uses.back(), rows), uses,
+          maybe(integers(uses.back())), integers(fields * dim * n), integers(rows * n),
+          integers(keys * stride), integers(fields * dim * n), n, dim, stride, coin()});
+    }
+  }
+
+  void pooled_pairs() {
+    constexpr int64_t kRows = 30;
+    constexpr int32_t kKeys = 7;  // of each field
+    for (const int64_t fields : {0, 1, 9}) {
+      for (const int64_t dim : {1, 16, 21}) {
+        const std::span index = indices(kRows * fields, kKeys);
+        for (int32_t cell = 0; int32_t& key : index) key += static_cast<int32_t>(cell++ % fields) * kKeys;
+        const int64_t stride = dim + 1;
+        const int64_t table = fields * kKeys * stride;
+        compare(kernel::PooledPairs{integers(table), index, integers(kRows * dim),
+                                    integers(kRows * dim), fields, dim, stride});
+        compare(kernel::PooledPairsGradient{integers(table), index, integers(kRows * dim),
+                                            integers(kRows * dim), integers(table), fields, dim,
+                                            stride});
+      }
+    }
+  }
+
   void bias_gradient() {
     for (const int64_t rows : {0, 1, 50, 1100}) {
       for (const int64_t columns : {1, 16, 37}) {
@@ -251,16 +326,21 @@ class KernelCases {
     for (float& value : values) value = std::floor(value);
     return values;
   }
+  std::span<float> mostly_zeros(int64_t count) {
+    const std::span values = integers(count);
+    for (float& value : values) value = random_.below(8) == 0 ? value : 0;
+    return values;
+  }
   std::span<int32_t> indices(int64_t count, int64_t bound) {
     std::vector<int32_t>& values = ints_.emplace_back(count);
     for (int32_t& value : values) value = static_cast<int32_t>(random_.below(bound));
     return values;
   }
   // Of lists that are mostly short or empty, and now and then long, as a popular ID's is.
-  std::span<int32_t> list_ends(int64_t lists) {
+  std::span<int32_t> list_ends(int64_t lists, uint64_t longest = 300) {
     std::vector<int32_t>& ends = ints_.emplace_back(1, 0);
     for (int64_t list = 0; list < lists; ++list) {
-      ends.push_back(ends.back() + static_cast<int32_t>(random_.below(list % 39 == 0 ? 300 : 3)));
+      ends.push_back(ends.back() + static_cast<int32_t>(random_.below(list % 39 == 0 ? longest : 3)));
     }
     return ends;
   }

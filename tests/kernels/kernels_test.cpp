@@ -11,6 +11,9 @@ TEST_P(KernelTest, Basics) { KernelCases(rig()).basics(); }
 TEST_P(KernelTest, MatmulInFp32) { KernelCases(rig()).matmul(Precision::kFp32); }
 TEST_P(KernelTest, MatmulInTf32) { KernelCases(rig()).matmul(Precision::kTf32); }
 TEST_P(KernelTest, MatmulInBf16) { KernelCases(rig()).matmul(Precision::kBf16); }
+TEST_P(KernelTest, SparseMatmul) { KernelCases(rig()).sparse_matmul(); }
+TEST_P(KernelTest, PooledMatmul) { KernelCases(rig()).pooled_matmul(); }
+TEST_P(KernelTest, PooledPairs) { KernelCases(rig()).pooled_pairs(); }
 TEST_P(KernelTest, BiasGradient) { KernelCases(rig()).bias_gradient(); }
 TEST_P(KernelTest, Pool) { KernelCases(rig()).pool(); }
 TEST_P(KernelTest, Pairs) { KernelCases(rig()).pairs(); }
@@ -45,6 +48,25 @@ TEST_P(KernelTest, IdleMomentsReachZeroInsteadOfDenormals) {
 }
 
 INSTANTIATE_TEST_SUITE_P(On, KernelTest, all_devices(), device_name);
+
+// Zero times infinity is not a number, so that shows whether a zero was skipped.
+TEST(CpuKernelTest, AProductSkipsZerosOnlyWhereMostAreAndNeverANan) {
+  constexpr int64_t kSide = 96;
+  Rig rig(open_cpu());
+  std::vector<float> b(kSide * kSide, 1);
+  b[0] = INFINITY;
+  const auto product = [&](float others) {
+    std::vector<float> a(kSide * kSide, others);
+    a[0] = 0;
+    a[kSide + 1] = NAN;
+    std::vector<float> out(kSide * kSide);
+    rig.kernels().launch(kernel::Matmul{a, b, {}, out, kSide, kSide, kSide});
+    return out;
+  };
+  EXPECT_EQ(product(0)[0], 0);
+  EXPECT_THAT(product(0)[kSide + 5], testing::IsNan());
+  EXPECT_THAT(product(1)[0], testing::IsNan());
+}
 
 TEST(PortableTest, PairsIsTheSumOverPairsOfFields) {
   const std::vector<float> vectors = {1, 2, 3, 4, 5, 6};

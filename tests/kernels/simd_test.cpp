@@ -15,6 +15,9 @@ TEST(SimdTest, EveryInstructionSetMatchesThePortableKernels) {
     KernelCases cases(rig);
     cases.pool();
     cases.pairs();
+    cases.sparse_matmul();
+    cases.pooled_matmul();
+    cases.pooled_pairs();
     cases.bias_gradient();
     cases.optimizers();
     cases.compression();

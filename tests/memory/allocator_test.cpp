@@ -237,5 +237,23 @@ TEST(Allocator, AddressSanitizerSeesFreeMemoryAsPoisoned) {
 #endif
 }
 
+TEST(UpstreamTest, AnAllocatorOverAnotherTakesChunksWithinItsLimitAndGivesThemBack) {
+  Allocator upstream({}, {.limit_mib = 8, .fill = true});
+  {
+    Allocator own(upstream, /*chunk_mib=*/1);
+    for (int i = 0; i < 2; ++i) {
+      const Buffer small = own.allocate(Place::host(), 100);
+      EXPECT_THAT(small.bytes(), Each(std::byte{0xEF}));
+      std::ranges::fill(small.bytes(), std::byte{0});
+      EXPECT_EQ(own.used(Place::host()), 128);
+      EXPECT_EQ(upstream.used(Place::host()), 1 << 20);
+    }
+    EXPECT_THAT([&] { own.allocate(Place::host(), 8 << 20); },
+                ThrowsMessage<OutOfMemory>(HasSubstr("--pool-limit from 8 MiB")));
+    EXPECT_EQ(own.allocate(Place::host(), 2 << 20).size(), 2 << 20);
+  }
+  EXPECT_EQ(upstream.used(Place::host()), 0);
+}
+
 }  // namespace
 }  // namespace spate

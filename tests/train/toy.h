@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "spate/base/random.h"
+#include "spate/data/batch_slice.h"
 #include "spate/data/buffered_reader.h"
 #include "spate/embedding/table.h"
 #include "spate/nn/optimizer.h"
@@ -22,6 +23,8 @@ struct LogShape {
   int64_t ids = 12;         // in each field
   uint64_t seed = 0;
   bool lists = false;  // cells have up to two weighted IDs, and rows have weights
+  bool shared_ids = false;  // the fields draw on one namespace
+  bool history = false;  // the first field is given as items too
   bool noise = false;  // labels have nothing to do with the rest
   std::function<bool(int64_t row)> keeps = [](int64_t) { return true; };  // of each batch
 };
@@ -63,7 +66,7 @@ class ToyLog final : public Reader {
         for (uint64_t left = shape_.lists ? random.below(3) : 1; left > 0; --left) {
           const uint64_t id = random.below(shape_.ids);
           odd += id % 2 == 1 ? 1 : -1;
-          entries.push_back({id * kFields + field, static_cast<int32_t>(row * kFields + field),
+          entries.push_back({id * kFields + (shape_.shared_ids ? 0 : field), static_cast<int32_t>(row * kFields + field),
                              shape_.lists ? random.uniform(0.5F, 1) : 1});
         }
       }
@@ -75,6 +78,9 @@ class ToyLog final : public Reader {
     batch.inputs.numbers = of(numbers).reshape({batch.rows, kNumbers});
     batch.inputs.labels = of(labels);
     if (shape_.lists) batch.inputs.weights = of(weights);
+    if (shape_.history) {
+      batch.inputs.histories = {items_of(batch, kFields, 0, batch.keys.keys.size(), true, allocator_)};
+    }
     return batch;
   }
 
@@ -122,11 +128,13 @@ class ToyLog final : public Reader {
 struct ToyOptions {
   std::string model = "deepfm";
   LogShape log;
+  Architecture shape = {.dim = 4, .hidden = {{8, 4}}};  // but for its inputs
   OptimizerOptions optimizer = {.rate = 0.01F, .batch_size = 32};
   TableOptions table = {.init_scale = 0.1F, .rate = 0.2F};
   Schedule schedule = {.passes = 1};
   StepperOptions stepper;
   BufferOptions buffer;
+  Kernels* kernels = nullptr;  // in place of the rig's
 };
 
 struct Toy {
@@ -135,8 +143,8 @@ struct Toy {
         group(peers != nullptr ? *peers : solo),
         network(
             find_model(options.model),
-            {.fields = ToyLog::kFields, .numbers = ToyLog::kNumbers, .dim = 4, .hidden = {{8, 4}}},
-            {rig.device(), rig.allocator(), rig.compute(), rig.kernels()}, 1),
+            with_inputs(options.shape),
+            {rig.device(), rig.allocator(), rig.compute(), options.kernels != nullptr ? *options.kernels : rig.kernels()}, 1),
         table(shaped(options.table), rig.allocator(), rig.pool()),
         optimizer(network.compute(), network.root(), network.weights(), options.optimizer),
         stepper(network, table, group, options.stepper),
@@ -168,9 +176,14 @@ struct Toy {
   }
 
   TableOptions shaped(TableOptions options) const {
-    options.dim = network.row_layout().dim;
+    options.dim = network.row_layout().table_dim();
     options.wide = network.row_layout().wide;
     return options;
+  }
+  static Architecture with_inputs(Architecture shape) {
+    shape.fields = ToyLog::kFields;
+    shape.numbers = ToyLog::kNumbers;
+    return shape;
   }
   static LogShape reseeded(LogShape shape) {
     ++shape.seed;

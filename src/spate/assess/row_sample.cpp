@@ -115,7 +115,7 @@ Batch RowSample::batch(int64_t first, int64_t end, const Feature* shuffled) cons
                                  .numbers = numbers_,
                                  .targets = targets_,
                                  .histories = histories_};
-  return input::Collator(shape, /*for_training=*/false, allocator_)
+  return input::Collator(shape, input::Collator::Need::kKeys, allocator_)
       .collate(std::span(&block, 1), places);
 }
 

@@ -152,13 +152,18 @@ OptionList training(Options& o) {
       {"shuffle", &o.shuffle, "HOW", "Whether to shuffle the rows or keep the input's order",
        {.role = kRecipe, .choices = {"rows", "none"}}},
       {"batch-size", &o.batch_size, "N",
-       "Rows a step. Without it: 1024, or fewer for a small input",
+       "Rows a step. Without it: 1024, fewer for a small input, or up to 256 for each thread on a "
+       "large one",
        {.role = kRecipe, .range = {1, 1 << 20}}},
       {"optimizer", &o.optimizer, "NAME", "How dense weights are updated",
        {.role = kFixed, .choices = {"adam", "momentum", "nesterov"}}},
       {"lr", &o.lr, "RATE",
        "The learning rate of dense weights. Without it: 0.001 for adam, or 0.01 with no hidden "
-       "layers; 0.05 for the others", {.role = kRecipe, .range = kPositive}},
+       "layers, and more for a batch over 1024; 0.05 for the others",
+       {.role = kRecipe, .range = kPositive}},
+      {"damping", &o.damping, "SHARE",
+       "Leave this share of the error that a batch's rows have in common out of the gradient. "
+       "Without it: 1 - 512 / rows for a batch over 1024", {.role = kRun, .range = {0, 1}}},
       {"sparse-lr", &o.sparse_lr, "RATE",
        "The learning rate of the table's row-wise AdaGrad. Without it: 0.6 / fields, 1 / fields "
        "for one pass, or 2 / fields for lr, with fields clamped to 8..100",

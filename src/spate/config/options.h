@@ -50,6 +50,7 @@ struct Options {
   std::string optimizer = "adam";
   std::optional<float> lr;
   std::optional<float> sparse_lr;
+  std::optional<float> damping;
   std::optional<float> weight_decay;
   std::optional<float> sparse_decay;
   std::optional<float> id_dropout;

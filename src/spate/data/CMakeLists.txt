@@ -1,1 +1,1 @@
-spate_library(data SOURCES buffered_reader.cpp slice.cpp PUBLIC Spate::tensor)
+spate_library(data SOURCES buffered_reader.cpp batch_slice.cpp PUBLIC Spate::tensor)

@@ -40,7 +40,7 @@ struct BatchInputs {
   std::vector<Items> histories;  // the lists that a model may attend over, a second time
   Tensor labels;   // float32 [rows * targets], as Target describes; absent if not asked for
   Tensor weights;  // float32 [rows]; absent if all are 1
-  ByField by_field;  // only in a Slice
+  ByField by_field;  // only in a BatchSlice
 
   std::vector<Tensor*> tensors() {
     std::vector<Tensor*> all = {&numbers, &labels, &weights};

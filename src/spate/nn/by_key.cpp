@@ -17,7 +17,7 @@ bool Pooling::suits_matmul(int64_t outputs) const {
   constexpr int64_t kMove = 2;
   const bool bf16 = table.tape().rounds_to_bf16() && outputs >= kernel::kThinnestBf16;
   const int64_t by_key = table.rows() * (width + kMove) + cells.ids.index.values.size() * kMove;
-  return static_cast<double>(by_key) * (bf16 ? kernel::kBf16Speedup : 1) <
+  return table.rows() > 0 && static_cast<double>(by_key) * (bf16 ? kernel::kBf16Speedup : 1) <
          static_cast<double>(cells.rows * cells.fields * width);
 }
 

@@ -24,6 +24,7 @@ void Optimizer::begin_step(Scope& /*step*/) {
   ++steps_;
   decays_.clear();
   updates_.clear();
+  gradients_.clear();
 }
 
 void Optimizer::ready(const std::string& parameter, const Tensor& gradient) {
@@ -31,6 +32,7 @@ void Optimizer::ready(const std::string& parameter, const Tensor& gradient) {
     return moments_.all().at(parameter + suffix).values<float>();
   };
   const std::span<float> weights = weights_.all().at(parameter).values<float>();
+  gradients_.push_back(gradient);
   const float scale = 1 / static_cast<float>(options_.batch_size);
   if (options_.weight_decay != 0) {
     decays_.emplace_back(kernel::Scale{weights, gradient.values<float>(),
@@ -63,6 +65,7 @@ void Optimizer::ready(const std::string& parameter, const Tensor& gradient) {
 void Optimizer::finish() {
   compute_.kernels.launch_all(decays_);
   compute_.kernels.launch_all(updates_);
+  gradients_.clear();
 }
 
 NamedTensors Optimizer::save() const {

@@ -56,7 +56,9 @@ class Optimizer final : public DenseUpdate {
   OptimizerOptions options_;
   Parameters moments_;
   int64_t steps_ = 0;
-  std::vector<Kernel> decays_, updates_;  // for finish(), which launches each lot at once
+  // For finish(), which launches each lot at once.
+  std::vector<Kernel> decays_, updates_;
+  std::vector<Tensor> gradients_;
 };
 
 }  // namespace spate

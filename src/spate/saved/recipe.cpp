@@ -61,6 +61,7 @@ Recipe Recipe::of(const Schema& schema, const Options& options) {
           .architecture = architecture,
           .table = table_of(row_layout_of(model, architecture), schema, options),
           .optimizer = optimizer_of(options),
+          .damping = options.damping.value_or(0),
           .seed = static_cast<uint64_t>(options.seed),
           .precision = options.precision,
           // Keeping a share R of the negatives raised the odds of a click by 1 / R.

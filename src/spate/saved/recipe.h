@@ -26,6 +26,7 @@ struct Recipe {
   Architecture architecture;
   TableOptions table;  // the whole of it, to train
   OptimizerOptions optimizer;
+  float damping = 0;  // of the common error
   uint64_t seed = 0;
   std::string precision;
   float logit_offset = 0;  // turns the model's outputs into those of real traffic

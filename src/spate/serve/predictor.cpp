@@ -5,6 +5,7 @@
 
 #include "spate/base/error.h"
 #include "spate/base/text.h"
+#include "spate/base/units.h"
 #include "spate/io/input/encode/encoder.h"
 #include "spate/io/input/encode/graph_layout.h"
 #include "spate/io/input/encode/keys.h"
@@ -18,9 +19,13 @@
 namespace spate {
 namespace {
 
-// A call's rows go through the network this many at a time, so that they stay in the cache, and
-// so that threads can share them.
-constexpr int64_t kSliceRows = 128;
+// A call's rows go through the network in slices, so that threads can share them. Long ones repeat
+// more of their keys.
+int64_t slice_rows(int64_t rows, int64_t threads) {
+  constexpr int64_t kShortest = 128;
+  constexpr int64_t kLongest = 512;
+  return std::clamp(divide_up(rows, threads), kShortest, kLongest);
+}
 
 }  // namespace
 
@@ -44,7 +49,7 @@ class Predictor::Loaded {
     const input::Block block = encoder_.encode_all(records, input::Encoder::Form::kReady);
     const size_t targets = schema().targets.size();
     std::vector<float> scores(records.rows * targets);
-    pool_.parallel_slices(records.rows, kSliceRows, [&](int64_t begin, int64_t end) {
+    pool_.parallel_slices(records.rows, slice_rows(records.rows, pool_.threads()), [&](int64_t begin, int64_t end) {
       std::vector<input::RowPlace> places(end - begin);
       for (auto row = static_cast<int32_t>(begin); auto& place : places) place = {0, row++};
       workspaces_.use([&](serving::Workspace& workspace) {
@@ -76,7 +81,7 @@ class Predictor::Loaded {
     const Tensor rows = compute.empty({batch.keys.keys.size(), model_.table().width()});
     model_.table().look_up(batch.keys.keys.host<uint64_t>(), rows.host<float>());
 
-    const Slice all = workspace.slicer().cut(batch, rows, 0, batch.rows, /*for_training=*/false);
+    const BatchSlice all = workspace.slicer().cut(batch, rows, 0, batch.rows, /*for_training=*/false);
     Scope scope;
     Tape tape(compute, scope, model_.network().weights(), Precision::kFp32);
     const std::span<const float> outputs =

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "spate/base/function_ref.h"
-#include "spate/data/slice.h"
+#include "spate/data/batch_slice.h"
 #include "spate/io/input/encode/collate.h"
 #include "spate/kernels/backend.h"
 #include "spate/nn/compute.h"
@@ -22,7 +22,7 @@ class Workspace {
 
   Compute compute() { return {device_, allocator_, *stream_, *kernels_}; }
   input::Collator& collator() { return collator_; }
-  Slicer& slicer() { return slicer_; }
+  BatchSlicer& slicer() { return slicer_; }
 
  private:
   Device& device_;
@@ -31,7 +31,7 @@ class Workspace {
   std::unique_ptr<Stream> stream_;
   std::unique_ptr<Kernels> kernels_;
   input::Collator collator_;
-  Slicer slicer_;
+  BatchSlicer slicer_;
 };
 
 // As many workspaces as have been in use at once. Thread-safe.

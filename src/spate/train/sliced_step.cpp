@@ -1,7 +1,6 @@
 #include "spate/train/sliced_step.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <numeric>
 #include <optional>
 #include <span>
@@ -9,7 +8,7 @@
 
 #include "spate/base/task_pool.h"
 #include "spate/base/units.h"
-#include "spate/data/slice.h"
+#include "spate/data/batch_slice.h"
 #include "spate/embedding/row_math.h"
 
 namespace spate {
@@ -30,7 +29,7 @@ struct WeightGradient {
 // Shorter ones stay in the cache, and let a thread that was busy parsing catch up. Each has a copy
 // of the weights' gradients, which bounds their number.
 int64_t count_slices(int64_t rows, int threads) {
-  static const int64_t kLongest = atoi(getenv("LONGEST") ?: "512");
+  constexpr int64_t kLongest = 512;
   constexpr int64_t kShortest = 64;
   constexpr int64_t kMostForAThread = 4;
   const int64_t each = std::min(divide_up(rows, kLongest * threads), kMostForAThread);
@@ -78,7 +77,7 @@ struct SlicedStep::Worker {
   std::optional<Allocator> own_allocator;
   Allocator& allocator;
   std::unique_ptr<Kernels> kernels;
-  Slicer slicer;
+  BatchSlicer slicer;
 
   // Of its latest slice.
   std::vector<WeightGradient> weights;
@@ -119,7 +118,7 @@ TapeResults SlicedStep::run(const TapeRun& whole, bool training, RunTape run_tap
     Worker& worker = *workers_[i];
     worker.forget();
     const int64_t begin = rows * i / slices;
-    const Slice slice = [&] {
+    const BatchSlice slice = [&] {
       const Span span(tracer_, "cut slice");
       return worker.slicer.cut(whole.batch, whole.rows, begin, rows * (i + 1) / slices, training);
     }();

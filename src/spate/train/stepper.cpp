@@ -11,7 +11,7 @@
 #include "spate/base/error.h"
 #include "spate/base/random.h"
 #include "spate/base/text.h"
-#include "spate/data/slice.h"
+#include "spate/data/batch_slice.h"
 #include "spate/train/staged_embeddings.h"
 
 namespace spate {
@@ -231,7 +231,7 @@ class Stepper::Pass {
 
   void replay(const InFlight& step, Scope& scope) {
     const Architecture& shape = s_.network_.architecture();
-    Slice all = Slicer(shape.fields, shape.history_fields(), compute_.allocator)
+    BatchSlice all = BatchSlicer(shape.fields, shape.history_fields(), compute_.allocator)
                     .cut(step.batch, step.queued.scope->get("rows"), 0, step.batch.rows, true);
     all.batch.inputs.by_field = {};
     run_tape({compute_, scope, all.batch, all.rows, 0, [](const std::string&, const Tensor&) {}},

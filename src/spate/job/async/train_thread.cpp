@@ -10,7 +10,7 @@ namespace {
 // every step that is under way. Undamped, they overshoot, and AdaGrad then slows those rows for
 // good.
 StepperOptions damped(StepperOptions options) {
-  options.common_error_damping = 0.875F;
+  options.common_error_damping = std::max(options.common_error_damping, 0.875F);
   return options;
 }
 

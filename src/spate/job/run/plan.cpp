@@ -3,30 +3,40 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <bit>
 #include <ranges>
 #include <utility>
 
 #include "spate/base/random.h"
+#include "spate/job/run/batch_size.h"
 
 namespace spate {
 namespace {
-
-// Small inputs get small batches, so that a pass still has enough steps to learn from.
-int64_t default_batch_size(std::optional<int64_t> rows) {
-  constexpr uint64_t kLargest = 1024;
-  constexpr uint64_t kSmallest = 32;
-  constexpr uint64_t kStepsPerPass = 100;
-  if (!rows) return kLargest;
-  return static_cast<int64_t>(
-      std::clamp(std::bit_floor(*rows / kStepsPerPass), kSmallest, kLargest));
-}
 
 // Adam moves a weight by about its rate in a step. Without hidden layers, each of a few weights has
 // far to go.
 float default_rate(const Model& model, std::string_view optimizer) {
   if (optimizer != "adam") return 0.05F;
   return model.uses_hidden ? 0.001F : 0.01F;
+}
+
+// Rows that are learnt in order stay fresher in small batches, so only shuffled ones grow.
+void choose_batches(Options& options, const Model& model, const Plan::Start& start,
+                    std::optional<int64_t> rows, bool shuffle) {
+  const bool adapts = start.format > 1 && options.mode != "async";
+  const auto factor = [&] {
+    return adapts && options.optimizer == "adam" ? rate_factor(*options.batch_size) : 1;
+  };
+  if (!options.batch_size) {
+    options.batch_size = default_batch_size(rows, shuffle ? start.threads.value_or(1) : 1);
+  } else if (adapts && !start.given.has("batch-size")) {
+    // The base's batch may have grown for more rows than a night has.
+    const float before = factor();
+    const int64_t allowed = std::max(default_batch_size(rows, INT32_MAX), kUsualBatch);
+    options.batch_size = std::min(*options.batch_size, allowed);
+    if (options.lr && !start.given.has("lr")) *options.lr *= factor() / before;
+  }
+  if (!options.lr) options.lr = default_rate(model, options.optimizer) * factor();
+  if (!options.damping && adapts) options.damping = default_damping(*options.batch_size);
 }
 
 // A step moves one row for each field, and they all move the same logit. So the more fields there
@@ -120,7 +130,7 @@ void choose_validation(Plan& plan, const Options& options, Dataset& data, const 
       throw InputError(
           "--time has to read the input twice, which a pipe does not allow. Save it to a file.");
     }
-    if (!time || !time->in_order || (start.told_to_shuffle && plan.order.shuffle))
+    if (!time || !time->in_order || (start.given.has("shuffle") && plan.order.shuffle))
       return choose_progressive();
     plan.order.shuffle = false;
     return choose(Validation::kProgressive, true);
@@ -210,8 +220,7 @@ Plan::Plan(Options options, const Start& start, Dataset& data, Dataset* valid,
   if (base != nullptr) inputs.base = base->card.result.kept.digest;
 
   const Model& model = find_model(options.model);
-  if (!options.batch_size) options.batch_size = default_batch_size(data.rows());
-  if (!options.lr) options.lr = default_rate(model, options.optimizer);
+  choose_batches(options, model, start, data.rows(), order.shuffle);
   const std::optional<int64_t> passes = choose_passes(
       options, validation, data.can_reread() && (valid == nullptr || valid->can_reread()));
   if (!options.sparse_lr) options.sparse_lr = default_sparse_rate(model, schema.fields(), passes);

@@ -12,7 +12,7 @@ RunContext::RunContext(const Settings& settings, Observer& watcher, Communicator
     : observer(watcher),
       ranks(communicator),
       options(training_options(settings, base)),
-      told_to_shuffle(settings.has("shuffle")),
+      given(settings),
       runtime(options, ranks, steps),
       data(open_dataset(options.data, options.input, runtime, report.input_observer(), ranks)),
       valid(validates_on_files(options)
@@ -21,7 +21,10 @@ RunContext::RunContext(const Settings& settings, Observer& watcher, Communicator
                 : std::nullopt) {}
 
 void RunContext::make_plan(Plan::Start start) {
-  start.told_to_shuffle = told_to_shuffle;
+  start.given = given;
+  const bool shares_steps = runtime.compute().kernels.cores() != nullptr && options.mode != "async";
+  const int64_t threads = shares_steps ? ranks.sum(int64_t{runtime.pool().threads()}) : 1;
+  if (!start.threads) start.threads = threads;
   plan.emplace(options, start, data, valid ? &*valid : nullptr, base ? &*base : nullptr, observer);
   report.follow(*plan);
   malloc_trim(0);  // the sample that the schema came from would stay resident

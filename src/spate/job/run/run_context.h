@@ -28,7 +28,7 @@ struct RunContext {
   Communicator& ranks;
   std::optional<BaseModel> base;
   Options options;
-  const bool told_to_shuffle;  // and not by a default, or the base
+  const Settings given;
   Runtime runtime;
   RunReport report{options.out, runtime, observer, started};
   Dataset data;

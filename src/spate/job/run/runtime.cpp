@@ -145,6 +145,7 @@ StepperOptions Runtime::step_options(const Recipe& recipe, std::stop_token stop,
                        : name == "tf32" ? kTf32
                                         : kFp32,
           .logit_offset = recipe.logit_offset,
+          .common_error_damping = recipe.damping,
           .seed = recipe.seed,
           .scopes = scopes_,
           .stop = std::move(stop)};

@@ -112,9 +112,9 @@ struct CpuMatmul::State {
   SimdKernels simd = simd_kernels();
   SimdProducts own = simd_products();
 
-  // Short batches keep bringing new shapes, and the code for each takes some 300 KB. So products
-  // that have gone unused are dropped. Those of a power of two rows are few, and are kept: a server
-  // makes all its products of them, and may go long without a large one.
+  // oneDNN generates code for each shape, which takes far longer than a request does, and some
+  // 300 KB. So a product's rows are cut into runs that are powers of two. A weight's gradient
+  // cannot be, and short batches keep bringing new ones, so those that go unused are dropped.
   static constexpr int64_t kRunsRemembered = 512;
   struct Reused {
     Reused(const dnnl::engine& engine, const ProductShape& shape) : product(engine, shape) {}
@@ -127,8 +127,7 @@ struct CpuMatmul::State {
   void forget_unused() {
     std::erase_if(products, [&](const auto& entry) {
       const auto& [shape, kept] = entry;
-      const bool lasts = !shape.transpose_a && std::has_single_bit<uint64_t>(shape.m);
-      return !lasts && kept.last_run < runs - kRunsRemembered;
+      return shape.transpose_a && kept.last_run < runs - kRunsRemembered;
     });
   }
 
@@ -138,17 +137,17 @@ struct CpuMatmul::State {
     return rounded;
   }
 
-  void run_dense(const kernel::Matmul& work, bool bf16) {
+  template <class Value>
+  void run_dense(const kernel::Matmul& work, const Value* a, const Value* b) {
     if (++runs % kRunsRemembered == 0) forget_unused();
-    const ProductShape shape = {work.m, work.n, work.k, work.transpose_a, work.transpose_b,
-                                !work.bias.empty(), work.accumulate, work.relu, bf16};
-    Reused& kept = products.try_emplace(shape, engine, shape).first->second;
-    kept.last_run = runs;
-    const auto multiply = [&](const void* a, const void* b) {
-      kept.product.run(a, b, work.bias.data(), work.out.data(), allocator);
-    };
-    if (!bf16) return multiply(work.a.data(), work.b.data());
-    multiply(to_bf16(work.a).data(), to_bf16(work.b).data());
+    ProductShape shape = {work.m, work.n, work.k, work.transpose_a, work.transpose_b,
+                          !work.bias.empty(), work.accumulate, work.relu, sizeof(Value) == 2};
+    for (int64_t row = 0; row < work.m; row += shape.m) {
+      if (!work.transpose_a) shape.m = std::bit_floor<uint64_t>(work.m - row);
+      Reused& kept = products.try_emplace(shape, engine, shape).first->second;
+      kept.last_run = runs;
+      kept.product.run(a + row * work.k, b, work.bias.data(), &work.out[row * work.n], allocator);
+    }
   }
 
   // Returns false if a dense product that is `speedup` times as fast as fp32's would be faster.
@@ -190,7 +189,12 @@ void CpuMatmul::run(const kernel::Matmul& work) {
   if (state_->run_sparse(work, bf16 ? kernel::kBf16Speedup : 1)) return;
   // A product of few rows is bound by reading `b`, which oneDNN does better.
   const bool thin = std::min({work.transpose_a ? work.m : work.n, work.n, work.k}) < kThinnestDense;
-  thin ? state_->own.thin_matmul(work, state_->allocator) : state_->run_dense(work, bf16);
+  if (thin) return state_->own.thin_matmul(work, state_->allocator);
+  if (!bf16) return state_->run_dense(work, work.a.data(), work.b.data());
+  const Buffer a = state_->to_bf16(work.a);
+  const Buffer b = state_->to_bf16(work.b);
+  state_->run_dense(work, reinterpret_cast<const uint16_t*>(a.data()),
+                    reinterpret_cast<const uint16_t*>(b.data()));
 }
 
 }  // namespace spate

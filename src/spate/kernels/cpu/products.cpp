@@ -288,7 +288,7 @@ void sparse_right_matmul(const kernel::Matmul& work, int64_t nonzeros, Allocator
 // A sparse product loads a vector for each multiplication, which wider vectors feel more.
 SimdProducts products_of_target() {
   return {pool,          pooled_matmul,       pooled_matmul_gradient, thin_matmul,
-          sparse_matmul, sparse_right_matmul, count_nonzeros,         kLanes >= 16 ? 0.35 : 0.55};
+          sparse_matmul, sparse_right_matmul, count_nonzeros,         kLanes >= 16 ? 0.4 : 0.6};
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 #include "spate/base/error.h"
 #include "spate/base/part.h"
 #include "spate/base/text.h"
-#include "spate/data/slice.h"
+#include "spate/data/batch_slice.h"
 
 namespace spate::input {
 namespace {
@@ -74,13 +74,11 @@ Batch Collator::collate(std::span<const Block> blocks, std::span<const RowPlace>
 
   const auto positions = make<int32_t>(batch.inputs.ids.index.values, {std::ssize(gathered_)});
   const auto distinct = deduplicator_.run(gathered_, positions);
-  group_keys(distinct, positions, make<uint64_t>(batch.keys.keys, {std::ssize(distinct)}));
-  batch.keys.grouped = true;
-  name_spaces(batch);
-  if (for_training_) transpose(batch);
+  group_keys(distinct, batch);
+  if (need_ == Need::kUses) transpose(batch);
   for (const int64_t field : shape_.histories) {
     batch.inputs.histories.push_back(
-        items_of(batch, fields_, field, std::ssize(distinct), for_training_, allocator_));
+        items_of(batch, fields_, field, std::ssize(distinct), need_ == Need::kUses, allocator_));
   }
   return batch;
 }
@@ -131,26 +129,42 @@ void Collator::gather_lists(std::span<const Block> blocks, std::span<const RowPl
   *offset = static_cast<int32_t>(end);
 }
 
-// A counting sort of the keys by group, which `positions` follows.
-void Collator::group_keys(std::span<const uint64_t> keys, std::span<int32_t> positions,
-                          std::span<uint64_t> grouped) {
+// A counting sort of the keys by group. The pass that has the IDs follow it also counts them.
+void Collator::group_keys(std::span<const uint64_t> distinct, Batch& batch) {
+  const int64_t keys = std::ssize(distinct);
+  const auto grouped = make<uint64_t>(batch.keys.keys, {keys});
   std::array<int32_t, kKeyGroups> next = {};
-  cursors_.resize(keys.size());
-  for (size_t i = 0; i < keys.size(); ++i) ++next[cursors_[i] = key_group(keys[i])];
+  cursors_.resize(keys);
+  const std::span<int32_t> places = cursors_;
+  for (int64_t i = 0; i < keys; ++i) ++next[places[i] = key_group(distinct[i])];
   std::exclusive_scan(next.begin(), next.end(), next.begin(), 0);
-  for (size_t i = 0; i < keys.size(); ++i) {
-    cursors_[i] = next[cursors_[i]]++;
-    grouped[cursors_[i]] = keys[i];
-  }
-  for (int32_t& position : positions) position = cursors_[position];
-}
+  for (int64_t i = 0; i < keys; ++i) grouped[places[i] = next[places[i]]++] = distinct[i];
+  batch.keys.grouped = true;
 
-void Collator::name_spaces(Batch& batch) const {
-  const auto positions = batch.inputs.ids.index.values.host<const int32_t>();
-  const auto spaces = make<uint16_t>(batch.keys.spaces, {batch.keys.keys.size()});
-  for_each_id(batch, fields_, [&](int64_t entry, int64_t /*row*/, int64_t field) {
-    spaces[positions[entry]] = shape_.spaces[field];
+  const auto positions = batch.inputs.ids.index.values.host<int32_t>();
+  const auto spaces = make<uint16_t>(batch.keys.spaces, {keys});
+  const auto follow = [=, of_field = std::span(shape_.spaces)](int64_t entry, int64_t field) {
+    const int32_t position = positions[entry] = places[positions[entry]];
+    spaces[position] = of_field[field];
+    return position;
+  };
+  if (need_ == Need::kKeys) {
+    return for_each_id(batch, fields_,
+                       [=](int64_t entry, int64_t, int64_t field) { follow(entry, field); });
+  }
+
+  counts_.assign(keys, 0);
+  const std::span<uint64_t> counts = counts_;
+  const auto labels = batch.inputs.labels.host<const float>();
+  for_each_id(batch, fields_, [=, targets = shape_.targets](int64_t entry, int64_t row, int64_t field) {
+    counts[follow(entry, field)] += uint64_t{labels[row * targets] > 0} << 32 | 1;
   });
+  const auto shows = make<float>(batch.keys.shows, {keys});
+  const auto clicks = make<float>(batch.keys.clicks, {keys});
+  for (int64_t i = 0; i < keys; ++i) {
+    shows[i] = static_cast<float>(static_cast<int32_t>(counts[i]));
+    clicks[i] = static_cast<float>(static_cast<int32_t>(counts[i] >> 32));
+  }
 }
 
 // A counting sort of the entries by key.
@@ -158,29 +172,21 @@ void Collator::transpose(Batch& batch) {
   const Links& ids = batch.inputs.ids;
   const auto positions = ids.index.values.host<const int32_t>();
   const auto id_weights = ids.weights.host<const float>();
-  const auto labels = batch.inputs.labels.host<const float>();
-  const int64_t keys = batch.keys.keys.size();
-
-  cursors_.assign(keys, 0);
-  for (const int32_t position : positions) ++cursors_[position];
-  std::ranges::transform(cursors_, make<float>(batch.keys.shows, {keys}).begin(),
-                         [](int32_t count) { return static_cast<float>(count); });
   Links& uses = batch.inputs.uses;
-  const auto offsets = make<int32_t>(uses.index.offsets, {keys + 1});
+  const auto offsets = make<int32_t>(uses.index.offsets, {std::ssize(counts_) + 1});
   offsets[0] = 0;
-  std::partial_sum(cursors_.begin(), cursors_.end(), offsets.begin() + 1);
-  std::ranges::copy(offsets.first(keys), cursors_.begin());
+  for (size_t key = 0; key < counts_.size(); ++key) {
+    offsets[key + 1] = offsets[key] + static_cast<int32_t>(counts_[key]);
+  }
+  cursors_.assign(offsets.begin(), offsets.end());
 
   const auto cells = make<int32_t>(uses.index.values, {std::ssize(positions)});
   const auto weights =
       ids.weights ? make<float>(uses.weights, {std::ssize(positions)}) : std::span<float>();
-  const auto clicks = make<float>(batch.keys.clicks, {keys});
-  std::ranges::fill(clicks, 0.0F);
   for_each_id(batch, fields_, [&](int64_t entry, int64_t row, int64_t field) {
     const int32_t use = cursors_[positions[entry]]++;
     cells[use] = static_cast<int32_t>(row * fields_ + field);
     if (!weights.empty()) weights[use] = id_weights[entry];
-    if (labels[row * shape_.targets] > 0) ++clicks[positions[entry]];
   });
 }
 

@@ -20,11 +20,14 @@ struct RowPlace {
 // Keeps scratch memory between calls, so one thread at a time may use it.
 class Collator {
  public:
-  // Only a batch `for_training` has uses, shows and clicks.
-  Collator(RowShape shape, bool for_training, Allocator& allocator)
+  // What a batch has. Scoring needs its keys, and training their shows and clicks too. Uses are for
+  // training in one piece, since a slice finds its own.
+  enum class Need { kKeys, kCounts, kUses };
+
+  Collator(RowShape shape, Need need, Allocator& allocator)
       : shape_(std::move(shape)),
         fields_(shape_.fields()),
-        for_training_(for_training),
+        need_(need),
         allocator_(allocator) {}
 
   // There may be no rows.
@@ -40,18 +43,17 @@ class Collator {
   void gather_values(std::span<const Block> blocks, std::span<const RowPlace> rows,
                      BatchInputs& inputs) const;
   void gather_lists(std::span<const Block> blocks, std::span<const RowPlace> rows, Links& ids);
-  void group_keys(std::span<const uint64_t> keys, std::span<int32_t> positions,
-                  std::span<uint64_t> grouped);
-  void name_spaces(Batch& batch) const;
+  void group_keys(std::span<const uint64_t> distinct, Batch& batch);
   void transpose(Batch& batch);
 
   RowShape shape_;
   int64_t fields_;
-  bool for_training_;
+  Need need_;
   Allocator& allocator_;
   Deduplicator deduplicator_;
   std::vector<uint64_t> gathered_;
   std::vector<int32_t> cursors_;
+  std::vector<uint64_t> counts_;  // of each key: its clicks, above 32 bits of shows
 };
 
 }  // namespace spate::input

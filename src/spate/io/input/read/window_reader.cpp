@@ -15,7 +15,7 @@ WindowReader::WindowReader(Route route, Encoder encoder, Services services)
   // Even for the lightest model, collating is under a quarter of the work.
   const int at_once = std::clamp(services_.pool.threads() / 4, 1, 16);
   for (int i = 0; i < at_once; ++i) {
-    collators_.emplace_back(encoder_.shape(), route_.purpose == Route::Purpose::kTrain,
+    collators_.emplace_back(encoder_.shape(), route_.purpose == Route::Purpose::kTrain ? Collator::Need::kCounts : Collator::Need::kKeys,
                             services_.allocator);
   }
 }

@@ -11,21 +11,21 @@
 namespace spate {
 
 // It lists a key once for each field that has it, field by field, and its inputs have `by_field`.
-struct Slice {
+struct BatchSlice {
   Batch batch;   // with no keys of its own
   Tensor keys;   // int32: the position of each among the whole batch's
   Tensor rows;   // float32 [keys, width]: their rows of the table
 };
 
 // Keeps scratch memory between calls, so one thread at a time may use it.
-class Slicer {
+class BatchSlicer {
  public:
   // `histories` are the fields of the batch's histories.
-  Slicer(int64_t fields, std::vector<int64_t> histories, Allocator& allocator)
+  BatchSlicer(int64_t fields, std::vector<int64_t> histories, Allocator& allocator)
       : fields_(fields), histories_(std::move(histories)), allocator_(allocator) {}
 
   // `rows` has a row for each of the batch's keys. Only a slice `for_training` has transposes.
-  Slice cut(const Batch& batch, const Tensor& rows, int64_t begin, int64_t end, bool for_training);
+  BatchSlice cut(const Batch& batch, const Tensor& rows, int64_t begin, int64_t end, bool for_training);
 
  private:
   template <class T>
@@ -34,8 +34,8 @@ class Slicer {
     return tensor.host<T>();
   }
 
-  void link(const Links& ids, int64_t begin, Slice& slice);
-  void transpose(Slice& slice);
+  void link(const Links& ids, int64_t begin, BatchSlice& slice);
+  void transpose(BatchSlice& slice);
 
   int64_t fields_;
   std::vector<int64_t> histories_;

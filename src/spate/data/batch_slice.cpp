@@ -1,4 +1,4 @@
-#include "spate/data/slice.h"
+#include "spate/data/batch_slice.h"
 
 #include <algorithm>
 #include <cstring>
@@ -40,9 +40,9 @@ void gather_keys(std::span<const float> from, std::span<const int32_t> keys, siz
 
 }  // namespace
 
-Slice Slicer::cut(const Batch& batch, const Tensor& rows, int64_t begin, int64_t end,
+BatchSlice BatchSlicer::cut(const Batch& batch, const Tensor& rows, int64_t begin, int64_t end,
                   bool for_training) {
-  Slice slice = {.batch = {.rows = end - begin}};
+  BatchSlice slice = {.batch = {.rows = end - begin}};
   BatchInputs& inputs = slice.batch.inputs;
   // Copies, since views would have every thread count references to one buffer.
   const auto own_rows = [&](const Tensor& all, Tensor& own) {
@@ -71,7 +71,7 @@ Slice Slicer::cut(const Batch& batch, const Tensor& rows, int64_t begin, int64_t
   return slice;
 }
 
-void Slicer::link(const Links& ids, int64_t begin, Slice& slice) {
+void BatchSlicer::link(const Links& ids, int64_t begin, BatchSlice& slice) {
   const int64_t rows = slice.batch.rows;
   Links& own = slice.batch.inputs.ids;
   ByField& by_field = slice.batch.inputs.by_field;
@@ -118,7 +118,7 @@ void Slicer::link(const Links& ids, int64_t begin, Slice& slice) {
 }
 
 // A counting sort of the entries by key.
-void Slicer::transpose(Slice& slice) {
+void BatchSlicer::transpose(BatchSlice& slice) {
   BatchInputs& inputs = slice.batch.inputs;
   const auto index = inputs.ids.index.values.host<const int32_t>();
   const auto id_weights = inputs.ids.weights.host<const float>();

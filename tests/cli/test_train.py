@@ -41,6 +41,19 @@ def test_the_reported_figures_are_those_of_the_saved_models_scores(name, clicks,
     assert result("eval", "model", tomorrow)["auc"] == pytest.approx(trained["auc"], abs=1e-6)
 
 
+def test_later_passes_parse_nothing_and_learn_the_same(clicks, tomorrow):
+    def digest_and_parses(*flags):
+        trained = train(clicks, "--model", "lr", "--valid", tomorrow, "--trace", "t.json", *flags)
+        events = json.loads(Path("t.json").read_text())
+        return trained["digest"], sum(event["name"] == "parse" for event in events)
+
+    digest, thrice = digest_and_parses("--epochs", 3, "--input-cache", 0)
+    kept = digest_and_parses("--epochs", 3, "--input-cache", "1GiB")
+    assert kept[0] == digest
+    assert kept[1] < 0.5 * thrice
+    assert digest_and_parses("--epochs", 3, "--pool-limit", 256)[1] > 0.8 * thrice
+
+
 def test_the_default_keeps_the_best_model_not_the_last(clicks, tomorrow):
     best = train(clicks, "--valid", tomorrow, "--members", 1)
     assert 1 < best["kept_pass"] < best["passes"]

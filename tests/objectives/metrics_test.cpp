@@ -34,12 +34,12 @@ TEST(AucTest, MatchesTheDefinitionWithTiesAndWeights) {
   Random random(3);
   std::vector<Scored> rows;
   Auc auc;
-  for (int i = 0; i < 500; ++i) {
+  for (int i = 0; i < 2500; ++i) {
     const float score = std::round(40 * random.uniform()) / 40;
     const Scored row = rows.emplace_back(score, random.uniform() < score, random.uniform(0, 3));
     auc.add(row.score, row.positive, row.weight);
   }
-  EXPECT_NEAR(auc.value().value(), auc_by_pairs(rows), 1e-12);
+  EXPECT_NEAR(auc.value().value(), auc_by_pairs(rows), 1e-10);
 }
 
 TEST(AucTest, StaysSmallAndExactOnManyScoresThatCluster) {

@@ -329,6 +329,9 @@ OptionList memory(Options& o) {
       {"scope-limit", &o.scopes.limit_mib, "MIB",
        "Wait for the device once unfinished steps hold this much; 0 for never",
        {.range = kMebibytes}},
+      {"input-cache", &o.input_cache, "SIZE",
+       "Keep up to this much of the parsed input for later passes; 0 for none. Without it: a "
+       "quarter of the free memory, or none under another limit on memory", {.commands = kTrain}},
       {"prefetch", &o.buffer.depth, "N", "Batches to keep ready", {.range = {1, 1024}}},
       {"pin-only", &o.buffer.pin_only, "",
        "Prefetch as far as pinned memory, and copy within the step"},

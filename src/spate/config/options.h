@@ -100,6 +100,7 @@ struct Options {
   AllocatorOptions pools;
   MonitorOptions scopes;
   BufferOptions buffer;
+  std::optional<size_t> input_cache;
 
   int64_t rows = 1'000'000;
 
@@ -154,8 +155,8 @@ struct OptionRules {
 struct Option : OptionRules {
   // A size_t is a number of bytes, which may be written with a unit.
   using Field = std::variant<bool*, int*, int64_t*, size_t*, float*, double*, std::string*,
-                             std::optional<int>*, std::optional<int64_t>*, std::optional<float>*,
-                             std::vector<int>*, std::vector<std::string>*>;
+                             std::optional<int>*, std::optional<int64_t>*, std::optional<size_t>*,
+                             std::optional<float>*, std::vector<int>*, std::vector<std::string>*>;
 
   Option(std::string_view flag, Field where, std::string_view placeholder,
          std::string_view sentence, OptionRules rules = {})

@@ -1,7 +1,10 @@
 #include "spate/objectives/auc.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <numeric>
+#include <utility>
 
 namespace spate {
 
@@ -16,9 +19,29 @@ void Auc::merge(const Auc& other) {
   compact();
 }
 
+// A radix sort, from the lowest digit up.
+void Auc::sort_by_score(std::span<Bin> bins) {
+  constexpr int kDigitBits = 11;
+  constexpr size_t kDigits = size_t{1} << kDigitBits;
+  if (bins.size() < kDigits) {
+    std::ranges::sort(bins, {}, &Bin::score);
+    return;
+  }
+  std::vector<Bin> spare(bins.begin(), bins.end());
+  std::span<Bin> from = spare;
+  std::span<Bin> to = bins;  // as it is in the last of the three rounds
+  for (int shift = 0; shift < 32; shift += kDigitBits, std::swap(from, to)) {
+    const auto digit = [&](const Bin& bin) { return (bin.score >> shift) % kDigits; };
+    std::array<size_t, kDigits> next = {};
+    for (const Bin& bin : from) ++next[digit(bin)];
+    std::exclusive_scan(next.begin(), next.end(), next.begin(), size_t{0});
+    for (const Bin& bin : from) to[next[digit(bin)]++] = bin;
+  }
+}
+
 void Auc::compact() {
   const auto unsorted = bins_.begin() + static_cast<ptrdiff_t>(sorted_);
-  std::ranges::sort(unsorted, bins_.end(), {}, &Bin::score);
+  sort_by_score({unsorted, bins_.end()});
   std::ranges::inplace_merge(bins_, unsorted, {}, &Bin::score);
   for (;; mask_ <<= 1) {
     size_t kept = 0;

@@ -43,6 +43,7 @@ class Auc {
     double negatives;
   };
 
+  static void sort_by_score(std::span<Bin> bins);
   void compact();
 
   std::vector<Bin> bins_;  // in order up to `sorted_`, then as they came

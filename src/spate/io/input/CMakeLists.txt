@@ -8,20 +8,21 @@ spate_library(input
   SOURCES
     dataset.cpp options.cpp records.cpp redact.cpp row_sketch.cpp schema.cpp schema_json.cpp
     arrow/cells.cpp arrow/columnar.cpp arrow/columns.cpp arrow/decoding.cpp arrow/frame_source.cpp
-    arrow/marks.cpp arrow/records.cpp arrow/text.cpp
+    arrow/marks.cpp arrow/numbers.cpp arrow/records.cpp arrow/text.cpp
     encode/clamps.cpp encode/collate.cpp encode/encoder.cpp encode/graph_layout.cpp
-    encode/key_lists.cpp encode/labels.cpp encode/lists.cpp encode/number_coder.cpp
+    encode/key_lists.cpp encode/labels.cpp encode/lists.cpp encode/number_coder.cpp encode/row_wise.cpp
     files/compression.cpp files/download.cpp files/file.cpp files/folder.cpp files/glob.cpp
     files/lakehouse.cpp files/listing.cpp files/magic.cpp files/partitions.cpp files/s3.cpp
     files/s3_retry.cpp
     formats/arrow_ipc.cpp formats/criteo.cpp formats/csv.cpp formats/csv_sniffer.cpp
     formats/delimited.cpp formats/json_lines.cpp formats/libffm.cpp formats/libsvm.cpp
     formats/lines.cpp formats/multislot.cpp formats/orc.cpp formats/orc_trial.cpp
-    formats/parquet.cpp formats/registry.cpp formats/slots.cpp formats/text_source.cpp
-    formats/vowpal_wabbit.cpp
+    formats/parallel_survey.cpp formats/parquet.cpp formats/registry.cpp formats/slots.cpp
+    formats/text_source.cpp formats/vowpal_wabbit.cpp
     infer/column_names.cpp infer/column_sample.cpp infer/infer.cpp
     infer/integer_ids.cpp infer/label_values.cpp infer/leaks.cpp infer/moments.cpp infer/profile.cpp
-    read/bad_rows.cpp read/batch_plan.cpp read/catalog.cpp read/chunk_streams.cpp read/corpus.cpp read/hold_out.cpp read/label_rate.cpp read/notices.cpp read/order.cpp
+    read/bad_rows.cpp read/batch_plan.cpp read/catalog.cpp read/chunk_streams.cpp read/corpus.cpp
+    read/hold_out.cpp read/input_cache.cpp read/label_rate.cpp read/notices.cpp read/order.cpp
     read/passthrough_columns.cpp read/splits.cpp read/stream.cpp read/survey.cpp read/time_split.cpp
     read/window_reader.cpp read/window_size.cpp
     text/csv_splitter.cpp text/cutter.cpp text/quantities.cpp text/scanner.cpp text/spelling.cpp

@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <numeric>
 #include <ranges>
+#include <tuple>
 
 #include "spate/base/error.h"
 #include "spate/base/random.h"
@@ -31,6 +31,9 @@ namespace {
 using namespace input;
 using Purpose = Route::Purpose;
 
+// All that decides how a reader encodes a chunk: which rows it is for, and with what.
+using Encoding = std::tuple<std::string_view, Schema, TrainingOrder>;
+
 constexpr SampleSize kLabelledSample = {48 * kChunkRows, 32 * kMiB};
 
 InputOptions without_time_none(InputOptions options) {
@@ -55,6 +58,7 @@ struct Dataset::State {
   Services services;
   Communicator& ranks;
   Corpus corpus;
+  std::shared_ptr<InputCache> cache;  // or null
 
   // What has been learnt of the rows. It is forgotten when some are left out.
   struct Learnt {
@@ -63,6 +67,7 @@ struct Dataset::State {
     std::optional<TimeColumn> found_time;
     std::unique_ptr<Splits> splits;
     std::optional<std::pair<Schema, std::vector<Chunk>>> labelled_sample;
+    std::vector<std::pair<Encoding, CacheShelf>> shelves;
   } learnt;
 
   State(const std::vector<std::string>& paths, const InputOptions& options,
@@ -162,6 +167,16 @@ struct Dataset::State {
     return splits(schema).hold_out(order, encoder(without_row_names(schema)));
   }
 
+  // Readers that encode alike share one, as those of a worker's threads do.
+  CacheShelf shelf(const Encoding& encoding) {
+    if (!cache || !corpus.can_reread()) return {};
+    corpus.catalog(&std::get<Schema>(encoding));  // whose numbers the chunks go by
+    for (const auto& [known, found] : learnt.shelves) {
+      if (known == encoding) return found;
+    }
+    return learnt.shelves.emplace_back(encoding, CacheShelf(cache)).second;
+  }
+
   // Has a route give only the rows that are in a set or, unless `inside`, those that are not.
   void select(Route& route, const Schema& schema, const std::shared_ptr<const RowSet>& rows,
               bool inside) const {
@@ -194,9 +209,10 @@ struct Dataset::State {
     const std::shared_ptr<const RowSet> rows(split, &(*split.*side));
     Encoder coder = encoder(schema);
     Route route{.batch_size = order.batch_size, .clamps = clamps(schema, order.format, 1)};
-    route.chunks =
-        own_stretch(corpus.catalog(&schema), wanted(coder), ordered_window(coder, order.batch_size),
-                    ranks, [&](int64_t chunk) { return rows->count(chunk) > 0; });
+    route.cache = shelf({side == &HoldOut::latest ? "latest" : "drawn", schema, order});
+    route.chunks = own_stretch(
+        corpus.catalog(&schema), wanted(coder), ordered_window(coder, order.batch_size), ranks,
+        [&](int64_t chunk) { return rows->count(chunk) > 0; }, route.cache);
     select(route, schema, rows, true);
     return reader(std::move(route), std::move(coder));
   }
@@ -356,6 +372,8 @@ bool Dataset::has_copies(const Schema& schema) {
                                            s.encoder(without_row_names(schema)));
 }
 
+void Dataset::use_cache(std::shared_ptr<InputCache> cache) { state_->cache = std::move(cache); }
+
 std::unique_ptr<Reader> Dataset::training_rows(const Schema& schema, const TrainingOrder& order) {
   State& s = *state_;
   Encoder encoder = s.encoder(schema);
@@ -375,16 +393,12 @@ std::unique_ptr<Reader> Dataset::training_rows(const Schema& schema, const Train
 
   const auto plan = [=, entries = s.entries_of_pass(schema, order),
                      rank = s.ranks.rank()](int64_t pass) {
-    std::vector<int64_t> chunks(entries.size());
-    std::ranges::iota(chunks, 0);
-    if (order.shuffle) chunks = shuffled_chunks(entries, window_rows, hash_of(order.seed, pass));
-    std::erase_if(chunks, [&](int64_t chunk) { return entries[chunk].extent.rows == 0; });
-    std::vector<Visit> visits = plan_visits(entries, chunks, window_rows);
-    order.shuffle ? share_in_stretches(visits, entries, rank) : share_in_turn(visits, rank);
-    return visits;
+    const auto seed = order.shuffle ? std::optional(hash_of(order.seed, pass)) : std::nullopt;
+    return plan_pass(entries, window_rows, seed, rank);
   };
+  if (!order.only_held_out) route.cache = s.shelf({"training", schema, order});
   const auto chunk_stream = order.leased ? window_by_window : to_end_of_pass;
-  route.chunks = chunk_stream(s.corpus.catalog(&schema), s.wanted(encoder), plan);
+  route.chunks = chunk_stream(s.corpus.catalog(&schema), s.wanted(encoder), plan, route.cache);
   if (const auto held =
           order.hold_out || order.only_held_out ? s.hold_out(schema, order) : nullptr) {
     s.select(route, schema, {held, &held->all}, order.only_held_out);
@@ -417,13 +431,15 @@ std::unique_ptr<Reader> Dataset::labelled_rows(const Schema& schema, int64_t bat
   Route route{.batch_size = batch_size, .inspect = notice_missing_weight(schema, s.plain)};
   route.keep = keep;
   route.known = schema.names();
+  if (keep.empty()) route.cache = s.shelf({"labelled", schema, {}});
   const ColumnFilter columns = s.wanted(encoder, keep);
   const int64_t window_rows = ordered_window(encoder, batch_size);
   if (s.ranks.rank().count == 1) {
-    route.chunks = s.corpus.in_order(&schema, columns, window_rows);
+    route.chunks = s.corpus.in_order(&schema, columns, window_rows, route.cache);
   } else {
-    route.chunks = own_stretch(s.corpus.catalog(&schema), columns, window_rows, s.ranks,
-                               [](int64_t /*chunk*/) { return true; });
+    route.chunks = own_stretch(
+        s.corpus.catalog(&schema), columns, window_rows, s.ranks,
+        [](int64_t /*chunk*/) { return true; }, route.cache);
   }
   return s.reader(std::move(route), std::move(encoder));
 }

@@ -29,6 +29,8 @@
 
 namespace spate {
 
+class InputCache;
+
 struct TrainingOrder {
   int64_t batch_size = 1024;
   uint64_t seed = 0;
@@ -44,6 +46,8 @@ struct TrainingOrder {
   // Of the checkpoint that is resumed. Under 1, rows are drawn, mixed and left unclamped as its
   // release did.
   int format = 2;
+
+  friend bool operator==(const TrainingOrder&, const TrainingOrder&) = default;
 };
 
 // The column that says when each row happened.
@@ -114,6 +118,9 @@ class Dataset {
   double held_out_share(const Schema& schema);
   // Whether enough rows are copies of others to flatter a model that has just learnt those.
   bool has_copies(const Schema& schema);
+  // From now on, readers of training, held-out and labelled rows keep what they parse there, for
+  // their later passes. Call it once the hold-out is settled. It does nothing to a pipe.
+  void use_cache(std::shared_ptr<InputCache> cache);
   std::unique_ptr<Reader> training_rows(const Schema& schema, const TrainingOrder& order);
   // How many windows a pass of that reader has. The last may be empty.
   int64_t windows(const Schema& schema, const TrainingOrder& order);

@@ -1,4 +1,5 @@
-// A parsed chunk, as columns of text. It is all that encoding and inference see of a format.
+// A parsed chunk, as columns of text or numbers. It is all that encoding and inference see of a
+// format.
 
 #pragma once
 
@@ -20,6 +21,8 @@ class Array;
 }
 
 namespace spate::input {
+
+class CsvSplitter;
 
 // One column of a chunk. The values are untrimmed, and live as long as this and their Records.
 struct Cells {
@@ -125,6 +128,14 @@ class Records {
 
   // Replaces `cells` with a column. A bad row has a place in it like any other.
   virtual void read(size_t column, Cells& cells) const = 0;
+  // A shortcut for a column that the file stores as one number a row: gives what parse_number()
+  // would make of each cell, or NaN for an empty one. Returns false if the column has to be read as
+  // text, as it does if any is 2^53 or more in size, where doubles no longer tell integers apart.
+  virtual bool read_numbers(size_t /*column*/, std::vector<double>& /*numbers*/) const {
+    return false;
+  }
+  // Another shortcut: the cells of every column by rows, or null if they are not laid out so.
+  virtual const CsvSplitter* by_rows() const { return nullptr; }
   // What the column holds if read() would refuse that, as in "lists of lists"; or "".
   virtual std::string unreadable(size_t /*column*/) const { return {}; }
   void require_readable(size_t column) const;

@@ -76,14 +76,18 @@ struct Survey {
 struct SurveyRange {
   TextPlace from;  // or the first row, if that is later
   int64_t end = INT64_MAX;
+  int threads = 1;  // its share of the pool, while other files are surveyed too
 };
+
+struct CachedChunk;
 
 struct Chunk {
   int64_t rows = 0;
   int64_t bytes = 0;      // about what it takes in memory; of text, only from read_all()
   double file_share = 0;  // of the file up to this chunk's end; only from read_all()
   std::function<std::unique_ptr<Records>()>
-      parse;  // it may outlive the source; empty if another rank reads it
+      parse;  // it may outlive the source; empty if it is cached, or another rank reads it
+  std::shared_ptr<const CachedChunk> cached;
   // Only if every column was wanted. Text has them only from read_all().
   std::function<std::vector<uint64_t>()> row_hashes;
 

@@ -90,10 +90,10 @@ class NewFiles {
   }
 
   void sync() {
-    for (File& file : unsynced_) {
+    pool_.parallel_for(std::ssize(unsynced_), [&](int64_t index) {
       throw_if_stopped(stop_);
-      file.sync();
-    }
+      unsynced_[index].sync();
+    });
   }
 
  private:

@@ -16,6 +16,7 @@
 
 #include "spate/base/error.h"
 #include "spate/base/text.h"
+#include "spate/base/units.h"
 #include "spate/io/arrow_memory.h"
 #include "spate/io/model/checksum.h"
 
@@ -71,7 +72,8 @@ class Borrowed : public Interface {
   int64_t position = 0;
 };
 
-// Hashes the bytes on their way out, while they are in the cache.
+// Hashes the bytes on their way out, while they are in the cache, and keeps the disk busy with
+// them.
 class Output final : public Borrowed<arrow::io::OutputStream> {
  public:
   explicit Output(File& file) : file_(file) {}
@@ -82,11 +84,16 @@ class Output final : public Borrowed<arrow::io::OutputStream> {
   arrow::Status Write(const void* data, int64_t size) override {
     const std::span bytes(static_cast<const std::byte*>(data), size);
     checksum_.add(bytes);
-    position += size;
-    return status_of([&] { file_.append(bytes); });
+    const int64_t before = std::exchange(position, position + size);
+    return status_of([&] {
+      file_.append(bytes);
+      if (position / kBytesPerSync > before / kBytesPerSync) file_.start_sync();
+    });
   }
 
  private:
+  static constexpr int64_t kBytesPerSync = 2 * kMiB;
+
   File& file_;
   Checksum checksum_;
 };

@@ -3,6 +3,7 @@
 #include <latch>
 
 #include "spate/job/commands.h"
+#include "spate/job/run/memory_level.h"
 #include "spate/job/run/open.h"
 #include "spate/job/run/runtime.h"
 
@@ -16,7 +17,7 @@ void serve(const Settings& settings, Observer& observer) {
       {.folder = options.dir,
        .listen = address_of("--listen", options.listen),
        .security = options.security,
-       .max_memory = options.max_memory > 0 ? options.max_memory : available_memory() / 4 * 3,
+       .max_memory = options.max_memory > 0 ? options.max_memory : memory_level().total / 4 * 3,
        .checkpoint_seconds = options.checkpoint_seconds},
       pool, [&](std::string_view sentence) { observer.notice(sentence); });
   observer.notice(fmt::format("listening on {}", *server.address()));

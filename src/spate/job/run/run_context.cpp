@@ -3,6 +3,7 @@
 #include <malloc.h>
 #include <nlohmann/json.hpp>
 
+#include "spate/job/run/caching.h"
 #include "spate/job/run/open.h"
 
 namespace spate {
@@ -24,6 +25,9 @@ void RunContext::make_plan(Plan::Start start) {
   start.told_to_shuffle = told_to_shuffle;
   plan.emplace(options, start, data, valid ? &*valid : nullptr, base ? &*base : nullptr, observer);
   report.follow(*plan);
+  const auto cache = make_input_cache(options, *plan, runtime.ranks_on_machine());
+  data.use_cache(cache);
+  if (valid) valid->use_cache(cache);
   malloc_trim(0);  // the sample that the schema came from would stay resident
   const nlohmann::json card = plan->card.json();
   std::vector<std::string> view = {"the inputs " + card["inputs"].dump()};

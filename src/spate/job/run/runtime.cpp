@@ -105,6 +105,7 @@ Runtime::Placement::Placement(Communicator& ranks) {
   for (int rank = 0; const Where& theirs : ranks.gather(mine)) {
     const bool earlier = rank++ < ranks.rank().index;
     if (theirs.host != mine.host) continue;
+    ++all;
     if (earlier) ++turn;
     if (CPU_EQUAL(&theirs.cores, &mine.cores)) ++sharing;
   }
@@ -161,12 +162,6 @@ void Runtime::close_trace() {
   // Work is sure to be in the trace only once the host has waited for it.
   for (const DeviceContext& context : contexts_) context.compute().stream.synchronize();
   tracer_->close();
-}
-
-size_t available_memory() {
-  const auto machine = static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  size_t limit = 0;
-  return std::ifstream("/sys/fs/cgroup/memory.max") >> limit ? std::min(machine, limit) : machine;
 }
 
 // getrusage() would count the memory that the parent process had before it started this one.

@@ -27,6 +27,7 @@ class Runtime {
                    Steps steps = Steps::kOne);
 
   Communicator& ranks() const { return ranks_; }
+  int ranks_on_machine() const { return placement_.all; }
   Tracer* tracer() const { return tracer_.get(); }
   TaskPool& pool() { return pool_; }
   Allocator& allocator() { return allocator_; }
@@ -50,6 +51,7 @@ class Runtime {
     explicit Placement(Communicator& ranks);
     int turn = 0;     // how many of them come before it
     int sharing = 0;  // how many run on the same cores, itself included
+    int all = 0;
   };
 
   // How the budget of threads is spent. Each training thread also works for the pool.
@@ -73,7 +75,5 @@ class Runtime {
 
 // The most memory that this process has had resident.
 size_t peak_resident_bytes();
-// The machine's memory, or its container's limit if that is less.
-size_t available_memory();
 
 }  // namespace spate

@@ -13,6 +13,7 @@
 #include "spate/io/input/arrow/cells.h"
 #include "spate/io/input/arrow/decoding.h"
 #include "spate/io/input/arrow/marks.h"
+#include "spate/io/input/arrow/numbers.h"
 #include "spate/io/input/limits.h"
 
 namespace spate::input {
@@ -58,6 +59,12 @@ void ArrowRecords::read(size_t column, Cells& cells) const {
   // A dictionary holds a value once, but every row that has it must hash it.
   if (std::cmp_greater(bytes, layout_->decoding_limit))
     throw_over_decoding_limit(header->file_name(), layout_->decoding_limit);
+}
+
+bool ArrowRecords::read_numbers(size_t column, std::vector<double>& numbers) const {
+  numbers.clear();
+  const auto append = [&](const auto& array) { return append_numbers(*array, numbers); };
+  return unreadable(column).empty() && std::ranges::all_of(arrays(column), append);
 }
 
 void ArrowRecords::read_as(size_t column, bool literal, Cells& cells) const {

@@ -35,6 +35,7 @@ class ArrowRecords final : public Records {
 
   // Throws if a row, or the whole column, is over its limit.
   void read(size_t column, Cells& cells) const override;
+  bool read_numbers(size_t column, std::vector<double>& numbers) const override;
   std::string unreadable(size_t column) const override {
     return layout_->columns[column].unreadable;
   }

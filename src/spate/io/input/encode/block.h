@@ -35,7 +35,7 @@ struct Block {
   std::vector<double> raw_numbers;  // [rows, numbers and then times]; only in the raw form
 
   int64_t first_key(int64_t cell) const { return offsets.empty() ? cell : offsets[cell]; }
-  bool is_bad(int32_t row) const { return faults.has(rows[row]); }
+  bool is_bad(int32_t row) const { return faults.count() > 0 && faults.has(rows[row]); }
 };
 
 }  // namespace spate::input

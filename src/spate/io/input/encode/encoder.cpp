@@ -10,6 +10,7 @@
 #include "spate/io/input/encode/key_lists.h"
 #include "spate/io/input/encode/keys.h"
 #include "spate/io/input/encode/lists.h"
+#include "spate/io/input/encode/row_wise.h"
 #include "spate/io/input/text/spelling.h"
 #include "spate/io/input/text/times.h"
 
@@ -69,12 +70,15 @@ class Encoder::Run {
   void run() {
     if (raw_) block_.raw_numbers.assign(rows_.size() * (e_.shape_.numbers + e_.times_), NAN);
     block_.labels.resize(rows_.size() * e_.shape_.targets);
+    const bool simple_are_done = !raw_ && encode_simple_columns();
     for (const Plan& plan : e_.plans_) {
+      if (simple_are_done && plan.is_simple()) continue;
       if (lacks(plan, Kind::kWeight)) {
         block_.weights.assign(rows_.size(), 1);
         continue;
       }
       if (lacks(plan, Kind::kLabel)) refuse_unlabelled_table(plan);
+      if (encode_typed(plan)) continue;
       read(plan.column);
       // clang-format off
       switch (plan.column.kind) {
@@ -154,15 +158,94 @@ class Encoder::Run {
     return block_.labels[i * e_.shape_.targets + plan.target];
   }
 
-  void encode_regression_labels(const Plan& plan) {
+  // Returns false if they are still to be encoded. So they are if anything is wrong with them, for
+  // faults are told in the order of the columns.
+  bool encode_simple_columns() {
+    const CsvSplitter* text = records_.by_rows();
+    if (text == nullptr) return false;
+    SimpleColumns columns;
+    for (const Plan& plan : e_.plans_) {
+      if (!plan.is_simple()) continue;
+      const std::optional<size_t> at = records_.header->find(plan.column.name);
+      if (!at) return false;
+      if (plan.coders.empty()) {
+        columns.ids.push_back({*at, plan.first_field, plan.seeds[0], plan.column.spelling});
+      } else {
+        columns.numbers.push_back({*at, plan.first_field, plan.first_number, plan.coders.data()});
+      }
+    }
+    return encode_row_wise(*text, columns, decimal_, e_.shape_, block_);
+  }
+
+  // A column that the file stores as numbers needs no text, unless a row is bad and its message has
+  // to quote that. Returns false if the column is still to be encoded.
+  bool encode_typed(const Plan& plan) {
+    const Kind kind = plan.column.kind;
+    const bool is_one_number =
+        kind == Kind::kLabel || kind == Kind::kWeight || (kind != Kind::kId && plan.is_simple());
+    if (raw_ || !is_one_number || records_.header->style() != Header::Style::kTyped) return false;
+    const std::optional<size_t> column = records_.header->find(plan.column.name);
+    if (!column || !records_.read_numbers(*column, typed_)) return false;
+
+    if (kind == Kind::kWeight) {
+      block_.weights.resize(rows_.size());
+      return set_each_typed([&](size_t i, Number number) { return set_weight(i, number); });
+    }
+    if (kind != Kind::kLabel) {
+      for (size_t i = 0; i < rows_.size(); ++i)
+        set_number(i, plan, 0, plan.coders[0].code(typed_[rows_[i]]));
+      return true;
+    }
+    if (e_.targets_[plan.target].is_regression())
+      return set_each_typed([&](size_t i, Number number) { return set_amount(i, plan, number); });
+    return set_each_typed([&](size_t i, Number number) {
+      const bool is_bit = number.value == 0 || number.value == 1;
+      return is_bit && set_label(i, plan, number.value == 1 ? "1" : "0");
+    });
+  }
+
+  template <class Set>
+  bool set_each_typed(Set set) {
+    for (size_t i = 0; i < rows_.size(); ++i) {
+      const double value = typed_[rows_[i]];
+      if (std::isnan(value) || !set(i, {Number::State::kValue, value})) return false;
+    }
+    return true;
+  }
+
+  // These three return whether the value is sound.
+  bool set_amount(size_t i, const Plan& plan, Number number) {
     const Target& target = e_.targets_[plan.target];
+    label(i, plan) = static_cast<float>((number.value - target.mean) / target.deviation);
+    return is_regression_label(number) && !std::isinf(label(i, plan));
+  }
+
+  bool set_label(size_t i, const Plan& plan, std::string_view text) {
+    const std::optional<bool> positive = e_.labels_.is_positive(text);
+    label(i, plan) = positive == true ? 1 : 0;
+    return positive.has_value();
+  }
+
+  bool set_weight(size_t i, Number number) {
+    block_.weights[i] = static_cast<float>(number.value / e_.weight_unit_);
+    return is_weight(number) && !std::isinf(block_.weights[i]);
+  }
+
+  void set_number(size_t i, const Plan& plan, size_t item, const CodedNumber& coded) {
+    const size_t keys = plan.coders[item].keys();
+    numbers_[i * e_.shape_.numbers + plan.first_number + item] = coded.value;
+    if (keys > 0) key(i, plan, item) = coded.keys[0];
+    if (keys > 1) key(i, plan, 1) = coded.keys[1];
+  }
+
+  void encode_regression_labels(const Plan& plan) {
     for (size_t i = 0; i < rows_.size(); ++i) {
       const std::string_view text = only_value(rows_[i], plan.column);
       const Number number = parse_quantity(text, decimal_);
-      label(i, plan) = static_cast<float>((number.value - target.mean) / target.deviation);
+      if (set_amount(i, plan, number)) continue;
       if (number.state == Number::State::kAmbiguous || number.state == Number::State::kOtherMark) {
         refuse_number(rows_[i], plan.column, text, number.state);
-      } else if (!is_regression_label(number) || std::isinf(label(i, plan))) {
+      } else {
         block_.faults.add(rows_[i], [&] {
           return fmt::format("the amount in column {} is {}. It must be a finite number",
                              quote(plan.column.name), text.empty() ? "missing" : quote(text));
@@ -174,9 +257,7 @@ class Encoder::Run {
   void encode_labels(const Plan& plan) {
     for (size_t i = 0; i < rows_.size(); ++i) {
       const std::string_view text = only_value(rows_[i], plan.column);
-      if (const auto positive = e_.labels_.is_positive(text)) {
-        label(i, plan) = *positive ? 1 : 0;
-      } else {
+      if (!set_label(i, plan, text)) {
         block_.faults.add(rows_[i], [&] {
           const std::string refusal = e_.labels_.refusal(plan.column.name, text);
           const bool none = std::ranges::all_of(cells_.values, &std::string_view::empty);
@@ -191,10 +272,10 @@ class Encoder::Run {
     for (size_t i = 0; i < rows_.size(); ++i) {
       const std::string_view text = only_value(rows_[i], plan.column);
       const Number number = parse_quantity(text, decimal_);
-      block_.weights[i] = static_cast<float>(number.value / e_.weight_unit_);
+      if (set_weight(i, number)) continue;
       if (number.state == Number::State::kAmbiguous || number.state == Number::State::kOtherMark) {
         refuse_number(rows_[i], plan.column, text, number.state);
-      } else if (!is_weight(number) || std::isinf(block_.weights[i])) {
+      } else {
         block_.faults.add(rows_[i], [&] {
           return fmt::format("the weight in column {} is {}. It must be a number, 0 or more",
                              quote(plan.column.name), quote(text));
@@ -227,13 +308,11 @@ class Encoder::Run {
       if (coded.state > Number::State::kMissing) {
         refuse_number(rows_[i], plan.column, trim(text), coded.state);
       }
-      numbers_[i * e_.shape_.numbers + plan.first_number + item] = coded.value;
+      set_number(i, plan, item, coded);
       if (raw_ && coded.state == Number::State::kValue) {
         raw_number(i, plan.first_number + item) =
             parse_feature(trim(text), decimal_, plan.column.spelling).value;
       }
-      if (coder.keys() > 0) key(i, plan, item) = coded.keys[0];
-      if (coder.keys() > 1) key(i, plan, 1) = coded.keys[1];
     }
   }
 
@@ -278,6 +357,7 @@ class Encoder::Run {
   const std::span<uint64_t> keys_;
   const std::span<float> numbers_;
   Cells cells_;
+  std::vector<double> typed_;
   std::vector<KeyLists> lists_;
 };
 

@@ -1,4 +1,4 @@
-// Applies a schema: from the text of a chunk to keys, normalised numbers and labels.
+// Applies a schema: from the cells of a chunk to keys, normalised numbers and labels.
 
 #pragma once
 
@@ -55,6 +55,11 @@ class Encoder {
     int64_t times_before = 0;
     bool by_flag = false;  // whether a flag named it, and not just the schema
     size_t target = 0;
+
+    // Whether it is a feature of one ID or one number.
+    bool is_simple() const {
+      return !column.is_list() && (column.kind == SchemaColumn::Kind::kId || coders.size() == 1);
+    }
   };
 
   void add_feature(const Schema& schema, const SchemaColumn& column);

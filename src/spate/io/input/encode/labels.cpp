@@ -62,9 +62,11 @@ Labels::Labels(const Schema& schema, const InputOptions& options)
     if (!positive_.empty() && all_mean(positive_, truth) && all_mean(negative_, !truth))
       true_is_positive_ = truth;
   }
+  for (size_t digit = 0; digit < digits_.size(); ++digit)
+    digits_[digit] = work_out(fmt::to_string(digit));
 }
 
-std::optional<bool> Labels::is_positive(std::string_view text) const {
+std::optional<bool> Labels::work_out(std::string_view text) const {
   const std::string value = label_text(text);
   if (std::ranges::contains(negative_, value)) return false;
   if (std::ranges::contains(positive_, value)) return true;

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <optional>
 #include <string>
@@ -23,14 +24,20 @@ class Labels {
   const std::vector<std::string>& negative() const { return negative_; }
 
   // Nothing if the value is neither positive nor negative. A boolean may be spelt in any way.
-  std::optional<bool> is_positive(std::string_view text) const;
+  std::optional<bool> is_positive(std::string_view text) const {
+    const bool is_one_digit = text.size() == 1 && is_digit(text[0]);
+    return is_one_digit ? digits_[text[0] - '0'] : work_out(text);
+  }
   // Why such a value makes its row bad.
   std::string refusal(std::string_view column, std::string_view text) const;
 
  private:
+  std::optional<bool> work_out(std::string_view text) const;
+
   std::vector<std::string> positive_;
   std::vector<std::string> negative_;
-  std::optional<bool> true_is_positive_;  // if they are booleans
+  std::optional<bool> true_is_positive_;        // if they are booleans
+  std::array<std::optional<bool>, 10> digits_;  // the commonest texts, worked out beforehand
 };
 
 inline bool is_regression_label(Number number) {

@@ -103,14 +103,35 @@ NumberCoder::NumberCoder(NumberScale scale, Spelling spelling, std::span<const u
 
 CodedNumber NumberCoder::compute(std::string_view text, DecimalMark mark) const {
   const Number number = parse_feature(text, mark, spelling_);
-  CodedNumber coded{.state = number.state};
   if (number.state != Number::State::kValue) {
+    CodedNumber coded{.state = number.state};
     for (size_t i = 0; i < keys(); ++i) coded.keys[i] = key_of("", seeds_[i]);
     return coded;
   }
-  coded.value = normalise(number.value, scale_);
-  if (keys() > 0) coded.keys[0] = key_of_index(bucket_of(number.value, scale_), seeds_[0]);
+  CodedNumber coded = code_value(number.value);
   if (keys() > 1) coded.keys[1] = exact_key(text, number, seeds_[1]);
+  return coded;
+}
+
+CodedNumber NumberCoder::code(double number) const {
+  if (std::isnan(number)) return code("", DecimalMark::kPoint);
+  const auto whole = static_cast<int64_t>(number);
+  const bool is_whole = static_cast<double>(whole) == number;
+  if (!values_.empty() && is_whole && !std::signbit(number) && whole < 1000)
+    return look_up(whole + (whole < 10 ? 1 : whole < 100 ? 11 : 111));
+
+  CodedNumber coded = code_value(number);
+  if (keys() < 2) return coded;
+  const fmt::format_int digits(whole);
+  coded.keys[1] = is_whole && whole != 0  // a zero keeps its sign
+                      ? key_of({digits.data(), digits.size()}, seeds_[1])
+                      : key_of(fmt::to_string(number), seeds_[1]);
+  return coded;
+}
+
+CodedNumber NumberCoder::code_value(double value) const {
+  CodedNumber coded{.state = Number::State::kValue, .value = normalise(value, scale_)};
+  if (keys() > 0) coded.keys[0] = key_of_index(bucket_of(value, scale_), seeds_[0]);
   return coded;
 }
 

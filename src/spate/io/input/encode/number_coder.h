@@ -1,4 +1,4 @@
-// Fits a NumberScale to a sample, and with it turns the text of a number into a value and keys.
+// Fits a NumberScale to a sample, and with it turns a number or its text into a value and keys.
 
 #pragma once
 
@@ -61,11 +61,11 @@ class NumberCoder {
 
   CodedNumber code(std::string_view text, DecimalMark mark) const {
     const size_t place = place_of(text);
-    if (place >= values_.size()) return compute(trim(text), mark);
-    return {.state = text.empty() ? Number::State::kMissing : Number::State::kValue,
-            .value = values_[place],
-            .keys = keys_[keys() > 0 ? place : 0]};
+    return place < values_.size() ? look_up(place) : compute(trim(text), mark);
   }
+
+  // The same for a number of Records::read_numbers().
+  CodedNumber code(double number) const;
 
  private:
   // Where a text is in the table, if it is. Lengths vary at random, so this does not loop over
@@ -86,7 +86,15 @@ class NumberCoder {
     return terms[0] + terms[1] * first + terms[2] * middle + terms[3] * last;
   }
 
-  CodedNumber compute(std::string_view text, DecimalMark mark) const;
+  CodedNumber look_up(size_t place) const {
+    return {.state = place == 0 ? Number::State::kMissing : Number::State::kValue,
+            .value = values_[place],
+            .keys = keys_[keys() > 0 ? place : 0]};
+  }
+
+  [[gnu::noinline]] CodedNumber compute(std::string_view text, DecimalMark mark) const;
+  // All but the key of its exact value.
+  CodedNumber code_value(double value) const;
 
   NumberScale scale_;
   Spelling spelling_;

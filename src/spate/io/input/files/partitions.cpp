@@ -90,6 +90,10 @@ class PartitionRecords final : public Records {
     column < width_ ? own_->read(column, cells) : repeat(*added_[column - width_], cells);
   }
 
+  bool read_numbers(size_t column, std::vector<double>& numbers) const override {
+    return column < width_ && own_->read_numbers(column, numbers);
+  }
+
   void read_named(std::string_view name, std::string_view role, Cells& cells) const override {
     const auto unlisted = std::ranges::find_if(columns_->unlisted, has_key(name));
     if (unlisted != columns_->unlisted.end() && !header->find(name))

@@ -74,6 +74,8 @@ class DelimitedRecords final : public TextRecords {
                                        as_visitor([&](std::string_view value) { *out++ = value; }));
   }
 
+  const CsvSplitter* by_rows() const override { return plain_ ? &*plain_ : nullptr; }
+
  private:
   bool parse(std::string_view text) {
     const int64_t width = std::ssize(header->names());

@@ -5,6 +5,7 @@
 #include "spate/base/error.h"
 #include "spate/base/random.h"
 #include "spate/io/input/files/download.h"
+#include "spate/io/input/formats/parallel_survey.h"
 #include "spate/io/input/limits.h"
 #include "spate/io/input/text/text_cursor.h"
 #include "spate/io/input/text/values.h"
@@ -42,6 +43,12 @@ std::shared_ptr<const TextChunk> as_surveyed(std::string text, const Extent& ext
   return std::make_shared<const TextChunk>(std::move(text), extent.first_line, extent.rows);
 }
 
+// What it takes to parse any chunk of a file. The chunks share it, and may outlive their source.
+struct ChunkParser {
+  File file;
+  TextParser parser;
+};
+
 class TextSource final : public Source {
  public:
   TextSource(Preview& preview, const Dialect& dialect, Preamble preamble, TextParser parser)
@@ -52,17 +59,63 @@ class TextSource final : public Source {
         sketch_(preview.reading.sketch),
         dialect_(dialect),
         preamble_(preamble),
+        first_row_{preview.cutter.place().offset + static_cast<int64_t>(preamble.bytes),
+                   preview.cutter.place().line + preamble.lines},
         layout_(hash_of(hash_text(preview.head.substr(0, preamble.bytes)),
                         hash_text(dialect.delimiter), dialect.backslashes,
                         dialect.skip_empty_rows)),
-        parser_(std::move(parser)),
+        shared_(std::make_shared<const ChunkParser>(file_, std::move(parser))),
         seekable_(preview.cutter.seekable()) {
     if (file_.is_pipe()) pipe_ = std::move(preview.cutter);
   }
 
   uint64_t layout() const override { return layout_; }
 
-  Survey survey(TaskPool& /*pool*/, SurveyRange range) override {
+  Survey survey(TaskPool& pool, SurveyRange range) override {
+    if (!seekable_ || !file_.is_local()) return survey_as_stream(range);
+    if (range.from.offset <= first_row_.offset) range.from = first_row_;
+    std::optional<Survey> survey =
+        survey_in_parallel({file_, dialect_, known_.get(), *sketch_, stop_}, range, pool);
+    return survey ? *std::move(survey) : survey_as_stream(range);
+  }
+
+  Chunks read_run(std::vector<Extent> run, ColumnFilter /*wanted*/) override {
+    return seekable_ ? read_one(run.front()) : read_through(std::move(run));
+  }
+
+  std::vector<Chunk> prefetch(std::span<const Extent> extents) override {
+    if (!seekable_ || file_.is_local()) return {};
+    const int64_t start = extents.front().offset;
+    const int64_t end = extents.back().offset + extents.back().bytes;
+    const auto download = std::make_shared<const Download>(file_, start, end - start);
+    std::vector<Chunk> chunks;
+    for (const Extent& extent : extents) {
+      Chunk& chunk = chunks.emplace_back(Chunk{.rows = extent.rows});
+      chunk.parse = [shared = shared_, download, start, extent] {
+        const std::string_view text = download->get().substr(extent.offset - start, extent.bytes);
+        return shared->parser(as_surveyed(std::string(text), extent, shared->file));
+      };
+    }
+    return chunks;
+  }
+
+  Chunks read_all(ColumnFilter /*wanted*/) override {
+    Cutter cutter = pipe_ ? std::move(*pipe_) : Cutter(file_.name, file_.open(encoding_, stop_));
+    cutter.skip(preamble_);
+    while (const auto cut = cutter.next(dialect_)) {
+      Chunk chunk{.rows = cut->rows, .bytes = std::ssize(cut->text)};
+      if (file_.size > 0)
+        chunk.file_share = cutter.file_position() / static_cast<double>(file_.size);
+      const auto text =
+          std::make_shared<const TextChunk>(std::string(cut->text), cut->first_line, cut->rows);
+      chunk.parse = [shared = shared_, text] { return shared->parser(text); };
+      chunk.row_hashes = [dialect = dialect_, text] { return hash_records(text->text, dialect); };
+      co_yield std::move(chunk);
+    }
+  }
+
+ private:
+  Survey survey_as_stream(SurveyRange range) {
     Survey survey;
     FileSummary& summary = survey.summary;
     XXH3_state_t hash;
@@ -98,45 +151,10 @@ class TextSource final : public Source {
     return survey;
   }
 
-  Chunks read_run(std::vector<Extent> run, ColumnFilter /*wanted*/) override {
-    return seekable_ ? read_one(run.front()) : read_through(std::move(run));
-  }
-
-  std::vector<Chunk> prefetch(std::span<const Extent> extents) override {
-    if (!seekable_ || file_.is_local()) return {};
-    const int64_t start = extents.front().offset;
-    const int64_t end = extents.back().offset + extents.back().bytes;
-    const auto download = std::make_shared<const Download>(file_, start, end - start);
-    std::vector<Chunk> chunks;
-    for (const Extent& extent : extents) {
-      Chunk& chunk = chunks.emplace_back(Chunk{.rows = extent.rows});
-      chunk.parse = [parser = parser_, file = file_, download, start, extent] {
-        const std::string_view text = download->get().substr(extent.offset - start, extent.bytes);
-        return parser(as_surveyed(std::string(text), extent, file));
-      };
-    }
-    return chunks;
-  }
-
-  Chunks read_all(ColumnFilter /*wanted*/) override {
-    Cutter cutter = pipe_ ? std::move(*pipe_) : Cutter(file_.name, file_.open(encoding_, stop_));
-    cutter.skip(preamble_);
-    while (const auto cut = cutter.next(dialect_)) {
-      Chunk chunk{.rows = cut->rows, .bytes = std::ssize(cut->text)};
-      if (file_.size > 0)
-        chunk.file_share = cutter.file_position() / static_cast<double>(file_.size);
-      const auto text =
-          std::make_shared<const TextChunk>(std::string(cut->text), cut->first_line, cut->rows);
-      chunk.parse = [parser = parser_, text] { return parser(text); };
-      chunk.row_hashes = [dialect = dialect_, text] { return hash_records(text->text, dialect); };
-      co_yield std::move(chunk);
-    }
-  }
-
- private:
   Chunks read_one(Extent extent) {
     Chunk chunk{.rows = extent.rows};
-    chunk.parse = [parser = parser_, file = file_, extent] {
+    chunk.parse = [shared = shared_, extent] {
+      const auto& [file, parser] = *shared;
       return parser(as_surveyed(file.read(extent.offset, extent.bytes), extent, file));
     };
     co_yield std::move(chunk);
@@ -148,7 +166,7 @@ class TextSource final : public Source {
       cutter.skip_to({extent.offset, extent.first_line});
       const auto text = as_surveyed(std::string(cutter.take(extent.bytes)), extent, file_);
       Chunk chunk{.rows = extent.rows};
-      chunk.parse = [parser = parser_, text] { return parser(text); };
+      chunk.parse = [shared = shared_, text] { return shared->parser(text); };
       co_yield std::move(chunk);
     }
   }
@@ -160,8 +178,9 @@ class TextSource final : public Source {
   std::shared_ptr<RowSketch> sketch_;
   Dialect dialect_;
   Preamble preamble_;
+  TextPlace first_row_;
   uint64_t layout_;
-  TextParser parser_;
+  std::shared_ptr<const ChunkParser> shared_;
   bool seekable_;
   std::optional<Cutter> pipe_;  // it cannot be opened again
 };

@@ -66,12 +66,11 @@ void ColumnSample::find_hive_separators(SchemaColumn& column) const {
 
 // Brackets round one value, as in [deleted], may be part of it.
 bool ColumnSample::holds_printed_lists() const {
-  bool all = true;
   bool several = false;
-  for_each_value([&](std::string_view text, const Part& part) {
-    if (!all || part.cells.is_list() || is_missing(text)) return;
-    all = is_printed_list(text);
+  const bool all = all_values([&](std::string_view text, const Part& part) {
+    if (part.cells.is_list() || is_missing(text)) return true;
     several = several || text.find_first_of(", ") != std::string_view::npos;
+    return is_printed_list(text);
   });
   return all && several;
 }
@@ -83,18 +82,16 @@ Spelling ColumnSample::spelling() const {
 // Letters may be the codes of categories, so they count only as a whole pair, and alone in a chunk.
 std::optional<Spelling> ColumnSample::boolean_spelling() const {
   const auto is_letter = [](Spelling spelling) { return spelling >= Spelling::kTF; };
-  bool all = true;
   std::set<std::pair<Spelling, bool>> seen;
   std::map<const Part*, Spelling> first_of_part;
   std::string scratch;
-  for_each_value([&](std::string_view text, const Part& part) {
-    if (!all || is_missing(text)) return;
+  const bool all = all_values([&](std::string_view text, const Part& part) {
+    if (is_missing(text)) return true;
     const auto boolean = parse_boolean(spell_id(text, Spelling::kNumber, scratch));
-    all = boolean.has_value();
-    if (!all) return;
+    if (!boolean) return false;
     const Spelling first = first_of_part.try_emplace(&part, boolean->spelling).first->second;
-    all = first == boolean->spelling || !(is_letter(first) || is_letter(boolean->spelling));
     seen.emplace(boolean->spelling, boolean->value);
+    return first == boolean->spelling || !(is_letter(first) || is_letter(boolean->spelling));
   });
   if (!all || seen.empty()) return std::nullopt;
   const auto words =
@@ -106,17 +103,16 @@ std::optional<Spelling> ColumnSample::boolean_spelling() const {
 
 // One writer spells a number in one way. So a chunk that has 1.1 and 1.10 has versions.
 bool ColumnSample::holds_numerals() const {
-  bool all = true;
   bool any = false;
   std::map<std::pair<const Part*, std::string>, std::string_view> written;
   std::string scratch;
-  for_each_value([&](std::string_view text, const Part& part) {
-    if (!all || (!is_digit(text.back()) && is_missing(text))) return;
+  const bool all = all_values([&](std::string_view text, const Part& part) {
+    if (!is_digit(text.back()) && is_missing(text)) return true;
     any = true;
     text = id_text(text);
-    if (all_digits(text)) return;
+    if (all_digits(text)) return true;
     const std::string spelt(respell(text, Spelling::kNumber, scratch));
-    all = is_numeral(text) && written.try_emplace({&part, spelt}, text).first->second == text;
+    return is_numeral(text) && written.try_emplace({&part, spelt}, text).first->second == text;
   });
   return all && any;
 }

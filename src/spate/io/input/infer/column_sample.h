@@ -25,17 +25,28 @@ class ColumnSample {
   const std::string& separator() const { return separator_; }
   const std::deque<Part>& parts() const { return parts_; }
 
-  // Calls visit(text, part) with each value of each good row, trimmed, unless it is empty.
-  template <class Visit>
-  void for_each_value(Visit visit) const {
+  // Asks holds(text, part) of each value of each good row, trimmed, unless it is empty. It stops at
+  // the first that fails.
+  template <class Holds>
+  bool all_values(Holds holds) const {
     for (const Part& part : parts_) {
       for (int64_t row = 0; row < part.records.rows; ++row) {
         if (part.faults.has(row)) continue;
         for (const std::string_view value : part.cells.of(row)) {
-          if (!trim(value).empty()) visit(trim(value), part);
+          const std::string_view text = trim(value);
+          if (!text.empty() && !holds(text, part)) return false;
         }
       }
     }
+    return true;
+  }
+
+  template <class Visit>
+  void for_each_value(Visit visit) const {
+    all_values([&](std::string_view text, const Part& part) {
+      visit(text, part);
+      return true;
+    });
   }
 
   Spelling spelling() const;

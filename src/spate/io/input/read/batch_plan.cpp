@@ -2,25 +2,26 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "spate/base/random.h"
 
 namespace spate::input {
 
+std::vector<int32_t> dealing_order(int64_t rows, size_t slice, std::optional<uint64_t> seed) {
+  std::vector<int32_t> order(rows);
+  std::ranges::iota(order, 0);
+  if (seed) Random(hash_of(*seed, slice)).shuffle(std::span(order));
+  return order;
+}
+
 BatchPlan plan_batches(std::span<const ChunkSlice> slices, int64_t batch_size,
                        std::optional<uint64_t> seed) {
-  std::vector<std::vector<int32_t>> orders(slices.size());
-  std::vector<int64_t> dealt(slices.size());
+  std::vector<int32_t> dealt(slices.size());
   int64_t left = 0;
-  for (size_t i = 0; i < slices.size(); ++i) {
-    left += slices[i].rows;
-    if (!slices[i].block) continue;
-    orders[i].resize(slices[i].rows);
-    std::ranges::iota(orders[i], 0);
-    if (seed) Random(hash_of(*seed, i)).shuffle(std::span(orders[i]));
-  }
+  for (const ChunkSlice& slice : slices) left += slice.rows;
 
-  BatchPlan result;
+  BatchPlan plan;
   Random phases(seed.value_or(0));
   while (left > 0) {
     const int64_t size = std::min(batch_size, left);
@@ -31,15 +32,15 @@ BatchPlan plan_batches(std::span<const ChunkSlice> slices, int64_t batch_size,
       passed += slices[i].rows - dealt[i];
       // Rounding the running total makes the shares add up exactly.
       const int64_t due = seed ? (passed * size + phase) / left : std::min(passed, size);
-      for (int64_t row = dealt[i]; slices[i].block && row < dealt[i] + due - taken; ++row) {
-        result.rows.push_back({*slices[i].block, orders[i][row]});
-      }
-      dealt[i] += due - std::exchange(taken, due);
+      const auto share = static_cast<int32_t>(due - std::exchange(taken, due));
+      if (slices[i].block && share > 0)
+        plan.hands.push_back({*slices[i].block, dealt[i], dealt[i] + share});
+      dealt[i] += share;
     }
     left -= size;
-    result.ends.push_back(std::ssize(result.rows));
+    plan.ends.push_back(std::ssize(plan.hands));
   }
-  return result;
+  return plan;
 }
 
 }  // namespace spate::input

@@ -121,7 +121,8 @@ int64_t Catalog::longest_run_rows() const {
                           }));
 }
 
-Chunks Catalog::read(std::vector<Visit> visits, ColumnFilter wanted, OpenRuns* kept) const {
+Chunks Catalog::read(std::vector<Visit> visits, ColumnFilter wanted, CacheShelf cache,
+                     OpenRuns* kept) const {
   OpenRuns own;
   OpenRuns& runs = kept != nullptr ? *kept : own;
   OpenRuns earlier = std::exchange(runs, {});
@@ -137,14 +138,18 @@ Chunks Catalog::read(std::vector<Visit> visits, ColumnFilter wanted, OpenRuns* k
   }
   earlier.clear();
 
-  Prefetcher prefetcher(entries_, sources_, visits);
+  std::vector<Visit> uncached = visits;
+  for (Visit& visit : uncached) visit.mine = visit.mine && !cache.find(visit.chunk);
+  Prefetcher prefetcher(entries_, sources_, uncached);
   for (size_t i = 0; i < visits.size(); ++i) {
     const Visit& visit = visits[i];
     const Entry& entry = entries_[visit.chunk];
     std::optional<Chunk> chunk = Chunk{.rows = entry.extent.rows};
     if (visit.mine) {
       OpenRun& run = runs[entry.run_start];
-      chunk = prefetcher.next();
+      // The cache may have been emptied since.
+      chunk->cached = uncached[i].mine ? nullptr : cache.find(visit.chunk);
+      if (!chunk->cached) chunk = uncached[i].mine ? prefetcher.next() : std::nullopt;
       if (!chunk) chunk = read_on(run, visit.chunk, wanted);
       ensure(chunk && chunk->rows == entry.extent.rows, "a source did not give a surveyed chunk");
       if (--run.visits_left == 0 && kept == nullptr) runs.erase(entry.run_start);

@@ -11,6 +11,7 @@
 
 #include "spate/base/task_pool.h"
 #include "spate/io/input/limits.h"
+#include "spate/io/input/read/input_cache.h"
 #include "spate/io/input/read/order.h"
 #include "spate/io/input/read/survey.h"
 
@@ -40,8 +41,10 @@ class Catalog {
   using OpenRuns = std::map<int64_t, OpenRun>;
 
   // A run's chunks must be visited in order. Any that are left out are passed over unparsed. With
-  // `kept`, a run is read on from where the last call left it, if that is not too far.
-  Chunks read(std::vector<Visit> visits, ColumnFilter wanted, OpenRuns* kept = nullptr) const;
+  // `kept`, a run is read on from where the last call left it, if that is not too far. Chunks that
+  // are in the cache are given from there, and are not read.
+  Chunks read(std::vector<Visit> visits, ColumnFilter wanted, CacheShelf cache = {},
+              OpenRuns* kept = nullptr) const;
 
   // A bounded number of chunks, evenly spaced from the first to the last.
   std::vector<Chunk> sample(const ColumnFilter& wanted, SampleSize size, TaskPool& pool) const;

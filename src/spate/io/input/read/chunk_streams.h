@@ -16,17 +16,17 @@ using ChunkStream = std::function<Chunks(int64_t pass, int64_t window)>;
 using VisitsOfPass = std::function<std::vector<Visit>(int64_t pass)>;
 
 ChunkStream to_end_of_pass(std::shared_ptr<const Catalog> all, ColumnFilter columns,
-                           VisitsOfPass plan);
+                           VisitsOfPass plan, CacheShelf cache);
 
 // Each call gives one window. Leases mostly come in order, so the plan and any compressed file are
 // kept open between them.
 ChunkStream window_by_window(std::shared_ptr<const Catalog> all, ColumnFilter columns,
-                             VisitsOfPass plan);
+                             VisitsOfPass plan, CacheShelf cache);
 
 // A rank's stretch of the chosen chunks, in order.
 ChunkStream own_stretch(std::shared_ptr<const Catalog> all, ColumnFilter columns,
                         int64_t window_rows, const Communicator& ranks,
-                        FunctionRef<bool(int64_t chunk)> chosen);
+                        FunctionRef<bool(int64_t chunk)> chosen, CacheShelf cache = {});
 
 // A look at some columns of surveyed input before training, with the work split among the ranks.
 // Every rank makes the same calls.

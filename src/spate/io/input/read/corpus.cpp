@@ -78,8 +78,8 @@ std::vector<Chunk> Corpus::sample(const Schema* schema, const ColumnFilter& colu
                       : hashed_pipe(schema).sample();
 }
 
-ChunkStream Corpus::in_order(const Schema* schema, const ColumnFilter& columns,
-                             int64_t window_rows) {
+ChunkStream Corpus::in_order(const Schema* schema, const ColumnFilter& columns, int64_t window_rows,
+                             const CacheShelf& cache) {
   if (!survey_) {
     if (!can_reread()) hashed_pipe(schema);
     return streamed(reading_for(schema), columns, window_rows);
@@ -88,7 +88,7 @@ ChunkStream Corpus::in_order(const Schema* schema, const ColumnFilter& columns,
   return [=, all = catalog(schema)](int64_t /*pass*/, int64_t window) {
     std::vector<int64_t> chunks(all->entries().size());
     std::ranges::iota(chunks, 0);
-    return in_windows(all->read(plan_visits(all->entries(), chunks, all->rows()), columns),
+    return in_windows(all->read(plan_visits(all->entries(), chunks, all->rows()), columns, cache),
                       window_rows, window);
   };
 }

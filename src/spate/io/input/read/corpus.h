@@ -38,8 +38,10 @@ class Corpus {
   // Spread over the input, or from the start of a pipe.
   std::vector<Chunk> sample(const Schema* schema, const ColumnFilter& columns,
                             SampleSize size = {});
-  // Every chunk in order. Only input that has been surveyed already is read by its catalog.
-  ChunkStream in_order(const Schema* schema, const ColumnFilter& columns, int64_t window_rows);
+  // Every chunk in order. Only input that has been surveyed already is read by its catalog, or
+  // from the cache.
+  ChunkStream in_order(const Schema* schema, const ColumnFilter& columns, int64_t window_rows,
+                       const CacheShelf& cache = {});
   // The same without any survey, so nothing is left out.
   ChunkStream streamed(const Reading& reading, const ColumnFilter& columns, int64_t window_rows);
 

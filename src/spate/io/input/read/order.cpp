@@ -1,6 +1,7 @@
 #include "spate/io/input/read/order.h"
 
 #include <algorithm>
+#include <numeric>
 #include <ranges>
 
 #include "spate/base/random.h"
@@ -99,6 +100,17 @@ std::vector<Visit> plan_visits(std::span<const Entry> entries, std::span<const i
     done += entries[visit.chunk].extent.rows;
     visit.progress = static_cast<double>(done) / static_cast<double>(rows);
   }
+  return visits;
+}
+
+std::vector<Visit> plan_pass(std::span<const Entry> entries, int64_t window_rows,
+                             std::optional<uint64_t> seed, Part rank) {
+  std::vector<int64_t> chunks(entries.size());
+  std::ranges::iota(chunks, 0);
+  if (seed) chunks = shuffled_chunks(entries, window_rows, *seed);
+  std::erase_if(chunks, [&](int64_t chunk) { return entries[chunk].extent.rows == 0; });
+  std::vector<Visit> visits = plan_visits(entries, chunks, window_rows);
+  seed ? share_in_stretches(visits, entries, rank) : share_in_turn(visits, rank);
   return visits;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -39,6 +40,10 @@ std::vector<int64_t> shuffled_chunks(std::span<const Entry> entries, int64_t win
 // the input's order.
 std::vector<Visit> plan_visits(std::span<const Entry> entries, std::span<const int64_t> chunks,
                                int64_t window_rows);
+
+// The visits of a training pass, which is shuffled if it has a seed. Chunks without rows have none.
+std::vector<Visit> plan_pass(std::span<const Entry> entries, int64_t window_rows,
+                             std::optional<uint64_t> seed, Part rank);
 
 // Gives each rank one stretch of each window, so that it has few runs to read.
 void share_in_stretches(std::span<Visit> visits, std::span<const Entry> entries, Part rank);

@@ -60,10 +60,20 @@ void share_surveys(std::span<SurveyedFile> files, Communicator& ranks) {
   });
 }
 
+// Each file's share of the threads, by its size.
+std::vector<int> threads_by_size(std::span<const File> files, int threads) {
+  int64_t bytes = 1;
+  for (const File& file : files) bytes += file.size;
+  std::vector<int> shares;
+  for (const File& file : files)
+    shares.push_back(static_cast<int>(divide_up(threads * file.size, bytes)));
+  return shares;
+}
+
 // Of the very bytes that it had before, though more may have been appended.
 Survey survey_again(const SurveyedFile& file, const FileSummary& before, TextPlace from,
-                    TaskPool& pool) {
-  Survey survey = file.source->survey(pool, {from, before.bytes});
+                    int threads, TaskPool& pool) {
+  Survey survey = file.source->survey(pool, {from, before.bytes, threads});
   if (survey.summary.checksum != before.checksum) refuse_changed(file.file.name);
   return survey;
 }
@@ -78,6 +88,7 @@ int64_t SurveyedFile::rows() const {
 InputSurvey::InputSurvey(std::span<const File> files, const Reading& reading, TaskPool& pool,
                          Communicator& ranks, const InputSurvey* earlier)
     : files_(files.size()),
+      threads_(threads_by_size(files, pool.threads())),
       known_(reading.known),
       sketch_(reading.sketch),
       notify_(reading.notify),
@@ -93,11 +104,11 @@ InputSurvey::InputSurvey(std::span<const File> files, const Reading& reading, Ta
     if (before != nullptr && !now.source) refuse_changed(files[i].name);
     if (!now.source || !ranks.rank().takes(i)) return;
     if (before == nullptr) {
-      now.survey = now.source->survey(pool, {});
+      now.survey = now.source->survey(pool, {.threads = threads_[i]});
     } else if (before->survey.summary.layout == now.source->layout()) {
       now.survey = before->survey;
     } else {
-      now.survey = survey_again(now, before->survey.summary, {}, pool);
+      now.survey = survey_again(now, before->survey.summary, {}, threads_[i], pool);
     }
     now.survey.summary.layout = now.source->layout();
   });
@@ -189,9 +200,10 @@ std::vector<SurveyedFile> InputSurvey::unknown() {
     SurveyedFile& file = rest[i];
     if (prefixes[i].rows == 0 || !ranks_.rank().takes(i)) return;
     // The new rows are cut anew, into the chunks that a file of their own would have.
-    file.survey = prefixes[i].rows == file.rows()
-                      ? Survey()
-                      : survey_again(file, file.survey.summary, prefixes[i].end, pool_);
+    file.survey =
+        prefixes[i].rows == file.rows()
+            ? Survey()
+            : survey_again(file, file.survey.summary, prefixes[i].end, threads_[i], pool_);
   });
   share_surveys(rest, ranks_);
   return rest;

@@ -47,6 +47,7 @@ class InputSurvey {
   std::vector<Prefix> known_prefixes();
 
   std::vector<SurveyedFile> files_;
+  std::vector<int> threads_;  // for each, as in SurveyRange
   std::shared_ptr<const MarkSet> known_;
   std::shared_ptr<RowSketch> sketch_;
   Notify notify_;

@@ -12,8 +12,9 @@ namespace spate::input {
 
 WindowReader::WindowReader(Route route, Encoder encoder, Services services)
     : route_(std::move(route)), encoder_(std::move(encoder)), services_(std::move(services)) {
-  // Even for the lightest model, collating is under a quarter of the work.
-  const int at_once = std::clamp(services_.pool.threads() / 4, 1, 16);
+  // Even for the lightest model, collating is under half of the work.
+  const int threads = services_.pool.threads();
+  const int at_once = threads == 1 ? 1 : std::clamp(threads / 2, 2, 32);
   for (int i = 0; i < at_once; ++i) {
     collators_.emplace_back(encoder_.shape(), route_.purpose == Route::Purpose::kTrain,
                             services_.allocator);
@@ -22,43 +23,51 @@ WindowReader::WindowReader(Route route, Encoder encoder, Services services)
 
 void WindowReader::start(Position from) {
   collating_.clear();
-  ahead_.clear();
-  slices_ahead_.clear();
-  blocks_ahead_ = 0;
-  progress_after_ = 0;
-  blocks_.clear();
-  cursor_.emplace(route_.chunks(from.pass, from.window));
-  window_ahead_ = false;
-  loaded_ = false;
+  current_.reset();
   position_ = from;
+  next_ = new_window(from.window);
+  cursor_.emplace(route_.chunks(from.pass, from.window));
 }
 
 std::optional<Batch> WindowReader::next() {
   throw_if_stopped(services_.stop);
-  while (!loaded_ || position_.batches >= batch_plan_.batches()) {
-    if (loaded_) position_ = {position_.pass, position_.window + 1};
-    if (!load_window()) return std::nullopt;
+  while (!current_ || position_.batches >= current_->plan->batches()) {
+    if (!next_ || !enter_next_window()) return std::nullopt;
   }
-  Batch batch = collate_next();
+  collate_ahead();
+  std::deque<Task<Batch>> tasks = std::exchange(collating_, {});  // if one throws, all are dropped
+  Batch batch = tasks.front().get();
+  tasks.pop_front();
+  collating_ = std::move(tasks);
   ++position_.batches;
+  ++batches_given_;
 
-  // Reading keeps a little ahead of dealing, so the next window is ready as this one ends, and the
-  // pool's queue stays short.
-  const double share =
-      static_cast<double>(position_.batches) / static_cast<double>(batch_plan_.batches());
-  const auto blocks_dealt =
-      static_cast<int64_t>(std::ceil(share * static_cast<double>(blocks_.size())));
-  read_ahead(blocks_dealt + 2 * services_.pool.threads());
+  const int64_t batches = current_->plan->batches();
+  const auto share_at = [&](int64_t index) {
+    return static_cast<double>(index) / static_cast<double>(batches);
+  };
+  batch.next =
+      position_.batches < batches ? position_ : Position{position_.pass, position_.window + 1};
+  batch.progress = std::lerp(progress_before_, current_->progress, share_at(position_.batches));
 
-  batch.next = position_.batches < batch_plan_.batches()
-                   ? position_
-                   : Position{position_.pass, position_.window + 1};
-  batch.progress = std::lerp(progress_before_, progress_after_, share);
+  // Reading keeps a little ahead of collating, so the next window is ready as this one ends, and
+  // the pool's queue stays short.
+  const double dealt = share_at(position_.batches + std::ssize(collating_));
+  read_ahead(static_cast<int64_t>(std::ceil(dealt * static_cast<double>(current_->blocks.size()))) +
+             2 * services_.pool.threads());
   return batch;
+}
+
+std::unique_ptr<WindowReader::Window> WindowReader::new_window(int64_t number) const {
+  auto window = std::make_unique<Window>();
+  if (route_.shuffle_seed) window->seed = hash_of(*route_.shuffle_seed, position_.pass, number);
+  return window;
 }
 
 WindowReader::Parsed WindowReader::parse(const Chunk& chunk) const {
   throw_if_stopped(services_.stop);
+  if (chunk.cached)
+    return {chunk.cached->block, {.chunk = chunk.index, .first_fault = chunk.cached->first_fault}};
   const std::unique_ptr<Records> records = [&] {
     const Span span(services_.tracer, "parse");
     return chunk.parse();
@@ -73,6 +82,7 @@ WindowReader::Parsed WindowReader::parse(const Chunk& chunk) const {
   if (route_.inspect) route_.inspect(*records->header);
   About about{.chunk = chunk.index, .header = records->header};
   if (block.faults.count() > 0) about.first_fault = records->where(block.faults.first());
+  route_.cache.offer(chunk.index, block, about.first_fault);
   const auto keep =
       route_.purpose == Route::Purpose::kScore ? passthrough_columns : passthrough_texts;
   if (!route_.keep.empty()) about.passthrough = keep(*records, route_.keep);
@@ -83,56 +93,91 @@ WindowReader::Parsed WindowReader::parse(const Chunk& chunk) const {
 
 // Submits this rank's chunks of the next window until that many are waiting.
 void WindowReader::read_ahead(int64_t chunks) {
-  while (cursor_ && !window_ahead_ && std::ssize(ahead_) < chunks) {
+  Window& window = *next_;
+  while (!window.listed && std::ssize(window.parsing) < chunks) {
     const Span span(services_.tracer, "read chunk");
-    std::optional<Chunk> chunk = cursor_->next();
+    std::optional<Chunk> chunk = cursor_ ? cursor_->next() : std::nullopt;
+    window.listed = !chunk || chunk->ends_window;
     if (!chunk) return cursor_.reset();
-    window_ahead_ = chunk->ends_window;
-    progress_ahead_ = chunk->progress;
-    if (!chunk->parse) {
-      slices_ahead_.push_back({.rows = route_.count(*chunk)});
+    window.progress = chunk->progress;
+    if (!chunk->parse && !chunk->cached) {
+      window.slices.push_back({.rows = route_.count(*chunk)});
       continue;
     }
-    slices_ahead_.push_back({.block = blocks_ahead_++});
-    // The text is moved out, to be freed as soon as it is encoded.
-    ahead_.push_back(services_.pool.submit([this, waiting = *std::move(chunk)]() mutable {
-      return parse(std::exchange(waiting, {}));
-    }));
+    const size_t slice = window.slices.size();
+    window.slices.push_back(
+        {.block = static_cast<int32_t>(window.blocks.size() + window.parsing.size())});
+    window.parsing.push_back(services_.pool.submit(
+        [this, slice, seed = window.seed, waiting = *std::move(chunk)]() mutable {
+          // The text is moved out, to be freed as soon as it is encoded.
+          auto [block, about] = parse(std::exchange(waiting, {}));
+          const Span shuffling(services_.tracer, "shuffle");
+          about.order = dealing_order(std::ssize(block.rows), slice, seed);
+          return Parsed(std::move(block), std::move(about));
+        }));
   }
 }
 
-bool WindowReader::load_window() {
-  loaded_ = false;
-  blocks_.clear();
-  about_.clear();
-  const int64_t in_flight = 2 * services_.pool.threads();
-  for (read_ahead(in_flight); !ahead_.empty(); read_ahead(in_flight)) {
-    Task<Parsed> task = std::move(ahead_.front());
-    ahead_.pop_front();
-    auto [block, about] = task.get();
-    services_.bad_rows.add(about.chunk, block.faults, about.first_fault);
+// Waits for the next of a window's blocks. Returns false if there is none, or it failed.
+bool WindowReader::take_block(Window& window) {
+  if (window.error || window.parsing.empty()) return false;
+  try {
+    auto [block, about] = window.parsing.front().get();
+    window.parsing.pop_front();
+    window.blocks.push_back(std::move(block));
+    window.about.push_back(std::move(about));
+  } catch (...) {
+    window.error = std::current_exception();
+  }
+  return !window.error;
+}
+
+void WindowReader::plan(Window& window) const {
+  for (ChunkSlice& slice : window.slices) {
+    if (slice.block) slice.rows = std::ssize(window.blocks[*slice.block].rows);
+  }
+  window.plan = plan_batches(window.slices, route_.batch_size, window.seed);
+}
+
+// Returns whether the next window has a plan. It waits for nothing, and tells of no fault.
+bool WindowReader::plan_next_if_parsed() {
+  Window& window = *next_;
+  if (window.plan) return true;
+  if (!window.listed || window.error || !std::ranges::all_of(window.parsing, &Task<Parsed>::ready))
+    return false;
+  while (take_block(window)) {
+  }
+  if (!window.error) plan(window);
+  return window.plan.has_value();
+}
+
+// Faults come out here, in the order of the chunks, however far the tasks have got.
+bool WindowReader::enter_next_window() {
+  std::optional<double> progress_so_far;
+  if (current_) {
+    progress_so_far = current_->progress;
+    position_ = {position_.pass, position_.window + 1};
+    current_.reset();
+  }
+  route_.cache.heed_memory();
+  Window& window = *next_;
+  for (size_t i = 0;; ++i) {
+    read_ahead(2 * services_.pool.threads());
+    if (i == window.blocks.size() && !take_block(window)) break;
+    const About& about = window.about[i];
+    services_.bad_rows.add(about.chunk, window.blocks[i].faults, about.first_fault);
     if (!first_passthrough_) first_passthrough_ = about.passthrough;
     if (about.passthrough) check_same_types(first_passthrough_, about.passthrough);
-    blocks_.push_back(std::move(block));
-    about_.push_back(std::move(about));
   }
-  if (position_.window == 0 && !about_.empty()) require_passthrough_columns();
-  std::vector<ChunkSlice> slices = std::exchange(slices_ahead_, {});
-  for (ChunkSlice& slice : slices) {
-    if (slice.block) slice.rows = std::ssize(blocks_[*slice.block].rows);
-  }
-  batch_plan_ =
-      plan_batches(slices, route_.batch_size, route_.shuffle_seed.transform([&](uint64_t seed) {
-        return hash_of(seed, position_.pass, position_.window);
-      }));
+  if (window.error) std::rethrow_exception(window.error);
+  if (window.slices.empty()) return false;
+  if (!window.plan) plan(window);
+
   // After a start in mid-pass, only the window's end is known.
-  const bool follows = progress_after_ > 0 || position_.window == 0;
-  progress_before_ = follows ? progress_after_ : progress_ahead_;
-  progress_after_ = progress_ahead_;
-  blocks_ahead_ = 0;
-  window_ahead_ = false;
-  loaded_ = true;
-  return !slices.empty();
+  progress_before_ = progress_so_far.value_or(position_.window == 0 ? 0 : window.progress);
+  current_ = std::exchange(next_, new_window(position_.window + 1));
+  if (position_.window == 0 && !window.about.empty()) require_passthrough_columns();
+  return true;
 }
 
 // Where rows name their own columns, a mistyped name would give a column of empty cells.
@@ -141,40 +186,45 @@ void WindowReader::require_passthrough_columns() const {
     const auto lacks_it = [&](const About& about) {
       return std::ranges::contains(about.absent, name);
     };
-    if (!any_of_names(route_.known)(name) && std::ranges::all_of(about_, lacks_it))
-      about_.front().header->require(name, "in its first rows");
+    if (!any_of_names(route_.known)(name) && std::ranges::all_of(current_->about, lacks_it))
+      current_->about.front().header->require(name, "in its first rows");
   }
 }
 
-// The other collators work on the batches that follow it in this window.
-Batch WindowReader::collate_next() {
-  if (collators_.size() == 1)
-    return collate(batch_plan_.batch(position_.batches), collators_.front());
-  // If it throws, those are dropped too.
-  std::deque<Task<Batch>> tasks = std::exchange(collating_, {});
-  const int64_t end = std::min(batch_plan_.batches(), position_.batches + std::ssize(collators_));
-  for (int64_t i = position_.batches + std::ssize(tasks); i < end; ++i) {
-    tasks.push_back(services_.pool.submit(
-        [this, i] { return collate(batch_plan_.batch(i), collators_[i % collators_.size()]); }));
+// Gives each idle collator the next batch, of this window or the one after it.
+void WindowReader::collate_ahead() {
+  while (collating_.size() < collators_.size()) {
+    const Window* window = current_.get();
+    int64_t index = position_.batches + std::ssize(collating_);
+    if (index >= window->plan->batches()) {
+      index -= window->plan->batches();
+      window = next_.get();
+      if (!plan_next_if_parsed() || index >= window->plan->batches()) return;
+    }
+    Collator& collator = collators_[(batches_given_ + collating_.size()) % collators_.size()];
+    collating_.push_back(services_.pool.submit(
+        [this, window, index, &collator] { return collate(*window, index, collator); }));
   }
-  Batch batch = tasks.front().get();
-  tasks.pop_front();
-  collating_ = std::move(tasks);
-  return batch;
 }
 
 // Bad rows are dealt like any other, since a rank cannot know those of another's chunks.
-Batch WindowReader::collate(std::span<const RowPlace> rows, Collator& collator) const {
+Batch WindowReader::collate(const Window& window, int64_t index, Collator& collator) const {
   const Span span(services_.tracer, "assemble batch");
-  const auto is_bad = [&](RowPlace place) { return blocks_[place.block].is_bad(place.row); };
+  const std::vector<Block>& blocks = window.blocks;
+  const std::vector<About>& about = window.about;
+  std::vector<RowPlace> rows;
+  for (const auto [block, first, end] : window.plan->batch(index)) {
+    for (int32_t at = first; at < end; ++at) rows.push_back({block, about[block].order[at]});
+  }
+  const auto is_bad = [&](RowPlace place) { return blocks[place.block].is_bad(place.row); };
   std::vector<RowPlace> good;
   good.reserve(rows.size());
   std::ranges::remove_copy_if(rows, std::back_inserter(good), is_bad);
-  Batch batch = collator.collate(blocks_, good);
+  Batch batch = collator.collate(blocks, good);
   batch.bad_rows = std::ssize(rows) - batch.rows;
   if (route_.latest) {
     for (const auto [block, row] : good)
-      batch.latest.push_back(route_.latest->of(about_[block].chunk)[blocks_[block].rows[row]]);
+      batch.latest.push_back(route_.latest->of(about[block].chunk)[blocks[block].rows[row]]);
   }
   if (route_.purpose != Route::Purpose::kScore && route_.keep.empty()) return batch;
 
@@ -183,7 +233,7 @@ Batch WindowReader::collate(std::span<const RowPlace> rows, Collator& collator) 
   for (const RowPlace place : rows) {
     origin.skipped.push_back(is_bad(place));
     if (passthrough.empty() || place.row == 0)
-      passthrough.push_back({about_[place.block].passthrough, place.row});
+      passthrough.push_back({about[place.block].passthrough, place.row});
     ++passthrough.back().count;
   }
   if (!route_.keep.empty()) origin.passthrough = join_passthrough(passthrough);

@@ -1,14 +1,18 @@
 // The reader behind every method of Dataset. Tasks parse and encode the chunks of the next window
-// while the rows of this one are dealt into batches.
+// while others collate the batches of this one, and go straight on to those of the next.
 
 #pragma once
 
 #include <cstdint>
 #include <deque>
+#include <exception>
 #include <functional>
+#include <memory>
 #include <optional>
+#include <span>
 #include <stop_token>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "spate/base/task_pool.h"
@@ -21,6 +25,7 @@
 #include "spate/io/input/read/batch_plan.h"
 #include "spate/io/input/read/chunk_streams.h"
 #include "spate/io/input/read/hold_out.h"
+#include "spate/io/input/read/input_cache.h"
 #include "spate/io/input/read/passthrough_columns.h"
 
 namespace spate::input {
@@ -33,6 +38,7 @@ struct Route {
   int64_t batch_size = 1;
   std::optional<uint64_t> shuffle_seed;
   ChunkStream chunks;
+  CacheShelf cache;  // that of `chunks`
   // Which of a chunk's rows; by default, all. Tasks call it side by side.
   std::function<std::vector<int32_t>(const Chunk&, Records&)> select;
   // How many rows that would be, for a chunk that another rank reads.
@@ -71,39 +77,51 @@ class WindowReader final : public Reader {
     PassthroughPtr passthrough;
     std::vector<std::string> absent;  // of the kept columns
     std::shared_ptr<const Header> header;
+    std::vector<int32_t> order;  // in which its rows are dealt
   };
   using Parsed = std::pair<Block, About>;
 
+  struct Window {
+    std::optional<uint64_t> seed;
+    std::vector<ChunkSlice> slices;
+    bool listed = false;  // all of its chunks are among the slices
+    double progress = 0;  // of the pass, at its end
+
+    // A chunk of this rank's is first a task, and then a block.
+    std::deque<Task<Parsed>> parsing;
+    std::vector<Block> blocks;
+    std::vector<About> about;
+    std::exception_ptr error;  // of the task after the last block, held until the window's turn
+
+    std::optional<BatchPlan> plan;  // once it has every block
+  };
+
+  std::unique_ptr<Window> new_window(int64_t number) const;
   Parsed parse(const Chunk& chunk) const;
   void read_ahead(int64_t chunks);
-  bool load_window();  // false if the pass has no more
+  static bool take_block(Window& window);
+  void plan(Window& window) const;
+  bool plan_next_if_parsed();
+  bool enter_next_window();  // false if the pass has no more
   void require_passthrough_columns() const;
-  Batch collate_next();
-  Batch collate(std::span<const RowPlace> rows, Collator& collator) const;
+  void collate_ahead();
+  Batch collate(const Window& window, int64_t index, Collator& collator) const;
 
   const Route route_;
   const Encoder encoder_;
   const Services services_;
-  std::vector<Collator> collators_;
+  std::vector<Collator> collators_;  // batches take them in turn
+  int64_t batches_given_ = 0;
   PassthroughPtr first_passthrough_;
 
   Position position_;
-  bool loaded_ = false;
-  std::vector<Block> blocks_;
-  std::vector<About> about_;
-  BatchPlan batch_plan_;
-  double progress_before_ = 0;  // of the pass, at this window's start
-  double progress_after_ = 0;
-
+  double progress_before_ = 0;         // of the pass, at the current window's start
   std::optional<ChunkCursor> cursor_;  // absent once the pass has no more
-  bool window_ahead_ = false;          // all of the next window has been submitted
-  std::vector<ChunkSlice> slices_ahead_;
-  int32_t blocks_ahead_ = 0;
-  double progress_ahead_ = 0;
 
-  // Last, since the tasks use the rest.
-  std::deque<Task<Parsed>> ahead_;
-  std::deque<Task<Batch>> collating_;
+  // Last, since their tasks use the rest.
+  std::unique_ptr<Window> current_;  // null until the first is entered
+  std::unique_ptr<Window> next_;
+  std::deque<Task<Batch>> collating_;  // the batches from `position_` on
 };
 
 }  // namespace spate::input

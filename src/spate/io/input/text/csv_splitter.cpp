@@ -10,32 +10,42 @@ namespace {
 
 constexpr size_t kBlockBytes = 64;
 
-// A bit for each byte of a block.
+// The delimiters and line ends of a block.
 struct Marks {
-  uint64_t delimiters = 0;
-  uint64_t line_ends = 0;
+  uint64_t bits = 0;  // one for each byte
+  int64_t count = 0;
+  int64_t line_ends = 0;
 };
 
+// It counts in the vectors' lanes, since the baseline of x86-64 cannot count bits.
 Marks marks_in(const char* block, char delimiter) {
   namespace hn = hwy::HWY_NAMESPACE;
   const hn::Full128<uint8_t> tag;
-  Marks marks;
+  uint64_t bits = 0;
+  auto marks = hn::Zero(tag);
+  auto line_ends = hn::Zero(tag);
   for (size_t at = 0; at < kBlockBytes; at += 16) {
     const auto bytes = hn::LoadU(tag, reinterpret_cast<const uint8_t*>(block + at));
     const auto are = [&](char c) { return hn::Eq(bytes, hn::Set(tag, static_cast<uint8_t>(c))); };
-    marks.delimiters |= hn::BitsFromMask(tag, are(delimiter)) << at;
-    marks.line_ends |= hn::BitsFromMask(tag, hn::Or(are('\n'), are('\r'))) << at;
+    const auto ends_line = hn::Or(are('\n'), are('\r'));
+    const auto is_mark = hn::Or(are(delimiter), ends_line);
+    bits |= hn::BitsFromMask(tag, is_mark) << at;
+    marks = hn::Sub(marks, hn::VecFromMask(tag, is_mark));
+    line_ends = hn::Sub(line_ends, hn::VecFromMask(tag, ends_line));
   }
-  return marks;
+  const auto sum = [](auto counts) {
+    return static_cast<int64_t>(hn::ReduceSum(hn::Full128<uint64_t>(), hn::SumsOf8(counts)));
+  };
+  return {bits, sum(marks), sum(line_ends)};
 }
 
 // How many bits there are cannot be predicted, so they go in groups, and the last group writes some
 // garbage beyond what this returns.
-uint32_t* write_positions(uint64_t bits, size_t first, uint32_t* out) {
+uint32_t* write_positions(const Marks& marks, size_t first, uint32_t* out) {
   constexpr int kGroup = 14;
   constexpr uint64_t kLast = uint64_t{1} << 63;
-  uint32_t* const end = out + std::popcount(bits);
-  while (out < end) {
+  uint32_t* const end = out + marks.count;
+  for (uint64_t bits = marks.bits; out < end;) {
     for (int i = 0; i < kGroup; ++i, bits &= bits - 1) {
       *out++ = static_cast<uint32_t>(first + std::countr_zero(bits | kLast));
     }
@@ -70,8 +80,8 @@ std::optional<CsvSplitter> CsvSplitter::split(std::string_view text, char delimi
       block = padded.data();
     }
     const Marks marks = marks_in(block, delimiter);
-    line_ends += std::popcount(marks.line_ends);
-    out = write_positions(marks.delimiters | marks.line_ends, at + 1, out);
+    line_ends += marks.line_ends;
+    out = write_positions(marks, at + 1, out);
     if (out > end) return {};
   }
   if (out != end || line_ends != rows * std::ssize(line_end)) return {};
@@ -85,13 +95,7 @@ std::optional<CsvSplitter> CsvSplitter::split(std::string_view text, char delimi
 }
 
 void CsvSplitter::read(int64_t column, std::span<std::string_view> cells) const {
-  const char* const text = text_;
-  const int64_t stride = marks_in_row_;
-  const uint32_t* const starts = &starts_[column];
-  for (int64_t at = 0; std::string_view& cell : cells) {
-    cell = {text + starts[at], starts[at + 1] - starts[at] - 1};
-    at += stride;
-  }
+  for (int64_t index = 0; std::string_view& cell : cells) cell = row(index++)[column];
 }
 
 }  // namespace spate::input

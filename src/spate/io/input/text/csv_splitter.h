@@ -19,6 +19,16 @@ class CsvSplitter {
   static std::optional<CsvSplitter> split(std::string_view text, char delimiter, int64_t rows,
                                           int64_t columns);
 
+  struct Row {
+    const char* text;
+    const uint32_t* starts;
+
+    std::string_view operator[](size_t column) const {
+      return {text + starts[column], starts[column + 1] - starts[column] - 1};
+    }
+  };
+
+  Row row(int64_t index) const { return {text_, &starts_[index * marks_in_row_]}; }
   // `cells` has a place for each row.
   void read(int64_t column, std::span<std::string_view> cells) const;
 

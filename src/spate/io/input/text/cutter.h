@@ -43,6 +43,7 @@ class Cutter {
   // counted.
   std::string_view take(size_t bytes);
 
+  TextPlace place() const { return {offset_, line_}; }
   // Whether offsets in the stream are offsets in the file.
   bool seekable() const { return stream_.seekable; }
   // About how many of the file's own bytes, compressed or not, the cuts so far came from.

@@ -3,20 +3,42 @@
 #include <algorithm>
 #include <cmath>
 #include <ranges>
+#include <utility>
+
+#include "spate/base/units.h"
 
 namespace spate {
 
-Permutations::Permutations(const Schema& schema, const RowSample& sample, int64_t rows)
-    : features_(features_of(schema)), sample_(sample), rows_(rows) {}
+Permutations::Permutations(const Schema& schema, const RowSample& sample, int64_t rows,
+                           TaskPool& pool)
+    : features_(features_of(schema)), sample_(sample), rows_(rows), pool_(pool) {}
+
+void Permutations::start(Position /*from*/) {
+  made_ = 0;
+  ready_.clear();
+}
 
 std::optional<Batch> Permutations::next() {
+  if (ready_.empty()) make_more();
+  if (ready_.empty()) return std::nullopt;
+  Batch batch = std::move(ready_.front());
+  ready_.pop_front();
+  return batch;
+}
+
+void Permutations::make_more() {
   constexpr int64_t kBatchRows = 1024;
-  const int64_t round = given_ / rows_;
-  if (round > std::ssize(features_)) return std::nullopt;
-  const int64_t first = given_ % rows_;
-  const int64_t end = std::min(first + kBatchRows, rows_);
-  given_ += end - first;
-  return sample_.batch(first, end, round == 0 ? nullptr : &features_[round - 1]);
+  const int64_t in_round = divide_up(rows_, kBatchRows);
+  const int64_t left = (1 + std::ssize(features_)) * in_round - made_;
+  std::deque<Batch> batches(std::min<int64_t>(left, std::clamp(pool_.threads(), 2, 16)));
+  pool_.parallel_for(std::ssize(batches), [&](int64_t i) {
+    const int64_t round = (made_ + i) / in_round;
+    const int64_t first = (made_ + i) % in_round * kBatchRows;
+    batches[i] = sample_.batch(first, std::min(first + kBatchRows, rows_),
+                               round == 0 ? nullptr : &features_[round - 1]);
+  });
+  made_ += std::ssize(batches);
+  ready_ = std::move(batches);
 }
 
 PermutedScores::PermutedScores(const Schema& schema, int64_t rows, double negative_weight)

@@ -3,10 +3,12 @@
 
 #pragma once
 
+#include <deque>
 #include <vector>
 
 #include "spate/assess/findings.h"
 #include "spate/assess/row_sample.h"
+#include "spate/base/task_pool.h"
 #include "spate/data/reader.h"
 
 namespace spate {
@@ -15,16 +17,20 @@ namespace spate {
 // shuffled. The sample must outlive it.
 class Permutations final : public Reader {
  public:
-  Permutations(const Schema& schema, const RowSample& sample, int64_t rows);
+  Permutations(const Schema& schema, const RowSample& sample, int64_t rows, TaskPool& pool);
 
-  void start(Position /*from*/) override { given_ = 0; }
+  void start(Position /*from*/) override;
   std::optional<Batch> next() override;
 
  private:
+  void make_more();
+
   std::vector<Feature> features_;
   const RowSample& sample_;
   int64_t rows_;
-  int64_t given_ = 0;
+  TaskPool& pool_;
+  int64_t made_ = 0;  // batches
+  std::deque<Batch> ready_;
 };
 
 // Takes the scores of those batches, in order.

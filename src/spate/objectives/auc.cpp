@@ -8,6 +8,12 @@
 
 namespace spate {
 
+Auc Auc::compacted() const {
+  Auc all = *this;
+  all.compact();
+  return all;
+}
+
 void Auc::add(float score, bool positive, double weight) {
   bins_.push_back({std::bit_cast<uint32_t>(score), positive ? weight : 0, positive ? 0 : weight});
   if (bins_.size() >= 2 * kMostBins) compact();
@@ -58,12 +64,11 @@ void Auc::compact() {
 }
 
 std::optional<double> Auc::value() const {
-  Auc all = *this;
-  all.compact();
+  if (sorted_ < bins_.size()) return compacted().value();
   double area = 0;
   double positives = 0;
   double negatives = 0;
-  for (const Bin& bin : all.bins_) {
+  for (const Bin& bin : bins_) {
     area += bin.positives * (negatives + bin.negatives / 2);
     positives += bin.positives;
     negatives += bin.negatives;
@@ -73,13 +78,12 @@ std::optional<double> Auc::value() const {
 }
 
 std::vector<ScoreBand> Auc::bands(size_t most) const {
-  Auc all = *this;
-  all.compact();
+  if (sorted_ < bins_.size()) return compacted().bands(most);
   double left = 0;
-  for (const Bin& bin : all.bins_) left += bin.positives + bin.negatives;
+  for (const Bin& bin : bins_) left += bin.positives + bin.negatives;
   std::vector<ScoreBand> bands;
   double room = 0;  // in the last band
-  for (const Bin& bin : all.bins_) {
+  for (const Bin& bin : bins_) {
     const double weight = bin.positives + bin.negatives;
     if (!(weight > 0)) continue;
     if (room <= 0 && bands.size() < most) {

@@ -27,6 +27,8 @@ class Auc {
   // `score` is in [0, 1].
   void add(float score, bool positive, double weight = 1);
   void merge(const Auc& other);
+  // The same counts, from which the two below need not sort.
+  Auc compacted() const;
 
   // Nothing unless both classes have been seen. Ties count a half.
   std::optional<double> value() const;

@@ -130,9 +130,10 @@ Quality MetricSums::quality() const {
     if (spread > 1e-9 * squared_shifts) quality.r2 = 1 - squared_errors / spread;
     return quality;
   }
-  quality.auc = auc.value();
+  const Auc sorted = auc.compacted();
+  quality.auc = sorted.value();
   quality.logloss = log_loss / weight;
-  quality.bands = auc.bands(kBands);
+  quality.bands = sorted.bands(kBands);
   // Half a row of each class keeps it finite where the rows are all of one.
   const double half_row = weight / rows / 2;
   quality.bias =

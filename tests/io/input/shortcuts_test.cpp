@@ -3,10 +3,11 @@
 #include <arrow/builder.h>
 #include <xxhash.h>
 
+#include <array>
 #include <bit>
 #include <cmath>
 #include <limits>
-#include <set>
+#include <ranges>
 #include <tuple>
 
 #include "spate/base/random.h"

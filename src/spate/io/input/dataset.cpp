@@ -23,7 +23,6 @@
 #include "spate/io/input/read/splits.h"
 #include "spate/io/input/read/window_reader.h"
 #include "spate/io/input/read/window_size.h"
-#include "spate/io/input/redact.h"
 
 namespace spate {
 namespace {
@@ -39,13 +38,6 @@ constexpr SampleSize kLabelledSample = {48 * kChunkRows, 32 * kMiB};
 InputOptions without_time_none(InputOptions options) {
   if (options.time == "none") options.time.clear();
   return options;
-}
-
-Schema without_features(Schema schema) {
-  for (SchemaColumn& column : schema.columns) {
-    if (column.is_feature()) column = {.name = column.name};
-  }
-  return schema;
 }
 
 }  // namespace
@@ -493,17 +485,7 @@ std::optional<int64_t> Dataset::rows() const { return state_->corpus.rows(); }
 int64_t Dataset::bad_rows() const { return state_->bad_rows.count(); }
 
 nlohmann::json Dataset::share_findings() {
-  using nlohmann::json;
-  State& s = *state_;
-  const json mine = {s.bad_rows.save(), s.notices.said()};
-  s.ranks.for_each<uint8_t>(json::to_cbor(mine), [&](int /*rank*/, std::span<const uint8_t> bytes) {
-    const json theirs = json::from_cbor(bytes.begin(), bytes.end());
-    s.bad_rows.merge(theirs[0]);
-    for (const json& notice : theirs[1]) s.notices.say(notice.get<std::string>());
-  });
-  json shared = s.bad_rows.save();
-  for (json& example : shared.at("examples")) example = redact_values(example.get<std::string>());
-  return shared;
+  return input::share_findings(state_->bad_rows, state_->notices, state_->ranks);
 }
 
 void Dataset::recall_bad_rows(const nlohmann::json& shared) { state_->bad_rows.merge(shared); }

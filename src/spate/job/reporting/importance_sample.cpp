@@ -60,7 +60,7 @@ std::optional<SampleFindings> ImportanceSample::permute(const Recipe& recipe,
 
   LoadedModel model(recipe, dense_, runtime.compute(), runtime.pool());
   model.table().restore(Section::kRows, rows_);
-  Permutations source(schema_, *sample_, rows);
+  Permutations source(schema_, *sample_, rows, runtime.pool());
   PermutedScores scores(schema_, rows, negative_weight);
   score_alone(model, source, runtime, stop, [&](const Step& step) { scores.add(step.outcomes); });
   return scores.finish();

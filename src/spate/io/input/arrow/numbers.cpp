@@ -1,6 +1,7 @@
 #include "spate/io/input/arrow/numbers.h"
 
 #include <arrow/array.h>
+#include <arrow/util/bit_util.h>
 #include <fast_float/fast_float.h>
 
 #include <algorithm>
@@ -34,8 +35,11 @@ bool append_numbers_of(const arrow::Array& array, std::vector<double>& numbers) 
   const T* const values = array.data()->GetValues<T>(1);
   numbers.resize(numbers.size() + array.length());
   const std::span added = std::span(numbers).last(array.length());
-  for (int64_t i = 0; i < array.length(); ++i)
-    added[i] = array.IsNull(i) ? double{NAN} : as_read(values[i]);
+  const uint8_t* const validity = array.null_bitmap_data();
+  for (int64_t i = 0; i < array.length(); ++i) {
+    const bool valid = validity == nullptr || arrow::bit_util::GetBit(validity, array.offset() + i);
+    added[i] = valid ? as_read(values[i]) : double{NAN};
+  }
   return std::ranges::none_of(added, [](double number) { return std::abs(number) >= 0x1p53; });
 }
 

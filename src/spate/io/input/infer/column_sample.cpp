@@ -29,6 +29,23 @@ std::string list_flag(const SchemaColumn& column, char separator) {
   return "--list " + shell_word(fmt::format("{}:{}", column.name, separator));
 }
 
+// Cells of text lie a row apart. Several passes go over them, and are quicker if short ones share
+// cache lines.
+void pack_short_values(Cells& cells) {
+  constexpr size_t kShort = 32;
+  size_t bytes = 1;
+  for (const std::string_view value : cells.values) {
+    __builtin_prefetch(value.data());
+    bytes += value.size() <= kShort ? value.size() : 0;
+  }
+  auto* packed = static_cast<char*>(cells.arena.allocate(bytes, 1));
+  for (std::string_view& value : cells.values) {
+    if (value.size() > kShort) continue;
+    value = {packed, value.copy(packed, value.size())};
+    packed += value.size();
+  }
+}
+
 }  // namespace
 
 using namespace std::string_view_literals;
@@ -37,6 +54,7 @@ ColumnSample::ColumnSample(Sample sample, SchemaColumn column, std::string_view 
   for (const auto& records : sample) {
     Part& part = parts_.emplace_back(*records, records->decimal_or(decimal), records->faults);
     records->read_named(column.name, "that the first file has", part.cells);
+    pack_short_values(part.cells);
   }
   if (column.separator.empty()) find_hive_separators(column);
   separator_ = column.separator;

@@ -1,11 +1,26 @@
 #include "spate/io/input/read/notices.h"
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include "spate/io/input/infer/label_values.h"
 #include "spate/io/input/read/column_filter.h"
+#include "spate/io/input/redact.h"
 
 namespace spate::input {
+
+nlohmann::json share_findings(BadRows& bad_rows, Notices& notices, Communicator& ranks) {
+  using nlohmann::json;
+  const json mine = {bad_rows.save(), notices.said()};
+  ranks.for_each<uint8_t>(json::to_cbor(mine), [&](int /*rank*/, std::span<const uint8_t> bytes) {
+    const json theirs = json::from_cbor(bytes.begin(), bytes.end());
+    bad_rows.merge(theirs[0]);
+    for (const json& notice : theirs[1]) notices.say(notice.get<std::string>());
+  });
+  json shared = bad_rows.save();
+  for (json& example : shared.at("examples")) example = redact_values(example.get<std::string>());
+  return shared;
+}
 
 Inspect notice_missing_weight(const Schema& schema, const Reading& reading) {
   const SchemaColumn* weight = schema.find(SchemaColumn::Kind::kWeight);

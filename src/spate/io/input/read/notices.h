@@ -2,12 +2,16 @@
 
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
+
 #include <functional>
 #include <mutex>
 #include <set>
 #include <string>
 
+#include "spate/comm/communicator.h"
 #include "spate/io/input/infer/label_values.h"
+#include "spate/io/input/read/bad_rows.h"
 #include "spate/io/input/source.h"
 
 namespace spate::input {
@@ -31,6 +35,9 @@ class Notices {
   mutable std::mutex mutex_;
   std::set<std::string> said_;
 };
+
+// As in Dataset.
+nlohmann::json share_findings(BadRows& bad_rows, Notices& notices, Communicator& ranks);
 
 using Inspect = std::function<void(const Header&)>;
 

@@ -184,6 +184,13 @@ bool has_copies(const Scan& scan, const Encoder& encoder) {
          !repeats_are_separate_events(entrants);
 }
 
+Schema without_features(Schema schema) {
+  for (SchemaColumn& column : schema.columns) {
+    if (column.is_feature()) column = {.name = column.name};
+  }
+  return schema;
+}
+
 Schema without_row_names(Schema schema) {
   using enum SchemaColumn::Kind;
   for (SchemaColumn& column : schema.columns) {

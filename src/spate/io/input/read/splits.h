@@ -32,6 +32,8 @@ bool has_copies(const Scan& scan, const Encoder& encoder);
 
 // Without the columns in which the copies of a row may differ: its time, and an ID of its own.
 Schema without_row_names(Schema schema);
+// For a look at the targets and the weight alone.
+Schema without_features(Schema schema);
 
 class Splits {
  public:

@@ -12,7 +12,8 @@ import pytest
 from program import command, refusal, result, run, scores, train
 from s3_servers import Proxy, Request
 
-SMALL = ["--hidden", 8, "--dim", 4, "--batch-size", 2048, "--epochs", 2]
+# Both passes read from the store, so that a late request is one of training.
+SMALL = ["--hidden", 8, "--dim", 4, "--batch-size", 2048, "--epochs", 2, "--input-cache", 0]
 RESUME = ["--label", "clicked", "--out", "model", "--resume"]
 TWO_ATTEMPTS = {"AWS_MAX_ATTEMPTS": "2"}
 ROWS = b"a,b\n1,2\n"

@@ -43,11 +43,15 @@ std::optional<size_t> figure_in(const std::filesystem::path& path, std::string_v
   return file >> figure ? std::optional(figure) : std::nullopt;
 }
 
+size_t machine_bytes() {
+  return static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+}
+
 void lower_to_group(const CgroupFiles& files, const std::filesystem::path& group,
                     MemoryLevel& level) {
   const std::filesystem::path folder = files.root / group;
   const std::optional<size_t> limit = figure_in(folder / files.limit);
-  if (!limit) return;
+  if (!limit || *limit >= machine_bytes()) return;
   size_t used = figure_in(folder / files.usage).value_or(0);
   for (const std::string_view pages : files.file_pages)
     used -= std::min(used, figure_in(folder / "memory.stat", pages).value_or(0));
@@ -58,9 +62,8 @@ void lower_to_group(const CgroupFiles& files, const std::filesystem::path& group
 }  // namespace
 
 MemoryLevel memory_level() {
-  MemoryLevel level = {
-      .total = static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)),
-      .free = figure_in("/proc/meminfo", "MemAvailable:").value_or(0) * kKiB};
+  MemoryLevel level = {.total = machine_bytes(),
+                       .free = figure_in("/proc/meminfo", "MemAvailable:").value_or(0) * kKiB};
   std::ifstream groups("/proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {
     for (const CgroupFiles& files : kCgroupVersions) {

@@ -124,8 +124,8 @@ bool WindowReader::take_block(Window& window) {
   try {
     auto [block, about] = window.parsing.front().get();
     window.parsing.pop_front();
-    window.blocks.push_back(std::move(block));
     window.about.push_back(std::move(about));
+    window.blocks.push_back(std::move(block));
   } catch (...) {
     window.error = std::current_exception();
   }

@@ -1,9 +1,18 @@
 #include "spate/objectives/auc.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <numeric>
+#include <utility>
 
 namespace spate {
+
+Auc Auc::compacted() const {
+  Auc all = *this;
+  all.compact();
+  return all;
+}
 
 void Auc::add(float score, bool positive, double weight) {
   bins_.push_back({std::bit_cast<uint32_t>(score), positive ? weight : 0, positive ? 0 : weight});
@@ -16,9 +25,29 @@ void Auc::merge(const Auc& other) {
   compact();
 }
 
+// A radix sort, from the lowest digit up.
+void Auc::sort_by_score(std::span<Bin> bins) {
+  constexpr int kDigitBits = 11;
+  constexpr size_t kDigits = size_t{1} << kDigitBits;
+  if (bins.size() < kDigits) {
+    std::ranges::sort(bins, {}, &Bin::score);
+    return;
+  }
+  std::vector<Bin> spare(bins.begin(), bins.end());
+  std::span<Bin> from = spare;
+  std::span<Bin> to = bins;  // as it is in the last of the three rounds
+  for (int shift = 0; shift < 32; shift += kDigitBits, std::swap(from, to)) {
+    const auto digit = [&](const Bin& bin) { return (bin.score >> shift) % kDigits; };
+    std::array<size_t, kDigits> next = {};
+    for (const Bin& bin : from) ++next[digit(bin)];
+    std::exclusive_scan(next.begin(), next.end(), next.begin(), size_t{0});
+    for (const Bin& bin : from) to[next[digit(bin)]++] = bin;
+  }
+}
+
 void Auc::compact() {
   const auto unsorted = bins_.begin() + static_cast<ptrdiff_t>(sorted_);
-  std::ranges::sort(unsorted, bins_.end(), {}, &Bin::score);
+  sort_by_score({unsorted, bins_.end()});
   std::ranges::inplace_merge(bins_, unsorted, {}, &Bin::score);
   for (;; mask_ <<= 1) {
     size_t kept = 0;
@@ -35,12 +64,11 @@ void Auc::compact() {
 }
 
 std::optional<double> Auc::value() const {
-  Auc all = *this;
-  all.compact();
+  if (sorted_ < bins_.size()) return compacted().value();
   double area = 0;
   double positives = 0;
   double negatives = 0;
-  for (const Bin& bin : all.bins_) {
+  for (const Bin& bin : bins_) {
     area += bin.positives * (negatives + bin.negatives / 2);
     positives += bin.positives;
     negatives += bin.negatives;
@@ -50,13 +78,12 @@ std::optional<double> Auc::value() const {
 }
 
 std::vector<ScoreBand> Auc::bands(size_t most) const {
-  Auc all = *this;
-  all.compact();
+  if (sorted_ < bins_.size()) return compacted().bands(most);
   double left = 0;
-  for (const Bin& bin : all.bins_) left += bin.positives + bin.negatives;
+  for (const Bin& bin : bins_) left += bin.positives + bin.negatives;
   std::vector<ScoreBand> bands;
   double room = 0;  // in the last band
-  for (const Bin& bin : all.bins_) {
+  for (const Bin& bin : bins_) {
     const double weight = bin.positives + bin.negatives;
     if (!(weight > 0)) continue;
     if (room <= 0 && bands.size() < most) {

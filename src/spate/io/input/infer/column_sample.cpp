@@ -29,6 +29,23 @@ std::string list_flag(const SchemaColumn& column, char separator) {
   return "--list " + shell_word(fmt::format("{}:{}", column.name, separator));
 }
 
+// Cells of text lie a row apart. Several passes go over them, and are quicker if short ones share
+// cache lines.
+void pack_short_values(Cells& cells) {
+  constexpr size_t kShort = 32;
+  size_t bytes = 1;
+  for (const std::string_view value : cells.values) {
+    __builtin_prefetch(value.data());
+    bytes += value.size() <= kShort ? value.size() : 0;
+  }
+  auto* packed = static_cast<char*>(cells.arena.allocate(bytes, 1));
+  for (std::string_view& value : cells.values) {
+    if (value.size() > kShort) continue;
+    value = {packed, value.copy(packed, value.size())};
+    packed += value.size();
+  }
+}
+
 }  // namespace
 
 using namespace std::string_view_literals;
@@ -37,6 +54,7 @@ ColumnSample::ColumnSample(Sample sample, SchemaColumn column, std::string_view 
   for (const auto& records : sample) {
     Part& part = parts_.emplace_back(*records, records->decimal_or(decimal), records->faults);
     records->read_named(column.name, "that the first file has", part.cells);
+    pack_short_values(part.cells);
   }
   if (column.separator.empty()) find_hive_separators(column);
   separator_ = column.separator;
@@ -66,12 +84,11 @@ void ColumnSample::find_hive_separators(SchemaColumn& column) const {
 
 // Brackets round one value, as in [deleted], may be part of it.
 bool ColumnSample::holds_printed_lists() const {
-  bool all = true;
   bool several = false;
-  for_each_value([&](std::string_view text, const Part& part) {
-    if (!all || part.cells.is_list() || is_missing(text)) return;
-    all = is_printed_list(text);
+  const bool all = all_values([&](std::string_view text, const Part& part) {
+    if (part.cells.is_list() || is_missing(text)) return true;
     several = several || text.find_first_of(", ") != std::string_view::npos;
+    return is_printed_list(text);
   });
   return all && several;
 }
@@ -83,18 +100,16 @@ Spelling ColumnSample::spelling() const {
 // Letters may be the codes of categories, so they count only as a whole pair, and alone in a chunk.
 std::optional<Spelling> ColumnSample::boolean_spelling() const {
   const auto is_letter = [](Spelling spelling) { return spelling >= Spelling::kTF; };
-  bool all = true;
   std::set<std::pair<Spelling, bool>> seen;
   std::map<const Part*, Spelling> first_of_part;
   std::string scratch;
-  for_each_value([&](std::string_view text, const Part& part) {
-    if (!all || is_missing(text)) return;
+  const bool all = all_values([&](std::string_view text, const Part& part) {
+    if (is_missing(text)) return true;
     const auto boolean = parse_boolean(spell_id(text, Spelling::kNumber, scratch));
-    all = boolean.has_value();
-    if (!all) return;
+    if (!boolean) return false;
     const Spelling first = first_of_part.try_emplace(&part, boolean->spelling).first->second;
-    all = first == boolean->spelling || !(is_letter(first) || is_letter(boolean->spelling));
     seen.emplace(boolean->spelling, boolean->value);
+    return first == boolean->spelling || !(is_letter(first) || is_letter(boolean->spelling));
   });
   if (!all || seen.empty()) return std::nullopt;
   const auto words =
@@ -106,17 +121,16 @@ std::optional<Spelling> ColumnSample::boolean_spelling() const {
 
 // One writer spells a number in one way. So a chunk that has 1.1 and 1.10 has versions.
 bool ColumnSample::holds_numerals() const {
-  bool all = true;
   bool any = false;
   std::map<std::pair<const Part*, std::string>, std::string_view> written;
   std::string scratch;
-  for_each_value([&](std::string_view text, const Part& part) {
-    if (!all || (!is_digit(text.back()) && is_missing(text))) return;
+  const bool all = all_values([&](std::string_view text, const Part& part) {
+    if (!is_digit(text.back()) && is_missing(text)) return true;
     any = true;
     text = id_text(text);
-    if (all_digits(text)) return;
+    if (all_digits(text)) return true;
     const std::string spelt(respell(text, Spelling::kNumber, scratch));
-    all = is_numeral(text) && written.try_emplace({&part, spelt}, text).first->second == text;
+    return is_numeral(text) && written.try_emplace({&part, spelt}, text).first->second == text;
   });
   return all && any;
 }

@@ -2,9 +2,9 @@
 //
 //   predictor_bench MODEL ROWS.tsv THREADS < REQUESTS
 //
-// A request is a line with its first row, its number of rows, and 1 if they are candidates that share
-// every second column of the first. For each, this prints the seconds that it took and the sum of its
-// scores.
+// A request is a line with its first row, its number of rows, and 1 if they are candidates that
+// share every second column of the first. For each, this prints the seconds that it took and the
+// sum of its scores.
 
 #include <fmt/format.h>
 
@@ -50,7 +50,8 @@ void run(const std::string& model, const std::string& data, int threads) {
     }
     const std::vector<std::string_view> values(texts.begin(), texts.end());
     for (size_t i = 0; i < names.size(); ++i) {
-      request[i] = {names[i], std::span(values).subspan(i * rows, shared == 1 && i % 2 == 0 ? 1 : rows)};
+      request[i] = {names[i],
+                    std::span(values).subspan(i * rows, shared == 1 && i % 2 == 0 ? 1 : rows)};
     }
     const auto start = std::chrono::steady_clock::now();
     const std::vector<float> scores = predictor.score(request);

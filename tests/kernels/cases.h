@@ -126,7 +126,8 @@ class KernelCases {
     for (const int64_t fields : {0, 1, 9}) {
       for (const int64_t dim : {1, 16, 21}) {
         const std::span index = indices(kRows * fields, kKeys);
-        for (int32_t cell = 0; int32_t& key : index) key += static_cast<int32_t>(cell++ % fields) * kKeys;
+        for (int32_t cell = 0; int32_t& key : index)
+          key += static_cast<int32_t>(cell++ % fields) * kKeys;
         const int64_t stride = dim + 1;
         const int64_t table = fields * kKeys * stride;
         compare(kernel::PooledPairs{integers(table), index, integers(kRows * dim),
@@ -340,7 +341,8 @@ class KernelCases {
   std::span<int32_t> list_ends(int64_t lists, uint64_t longest = 300) {
     std::vector<int32_t>& ends = ints_.emplace_back(1, 0);
     for (int64_t list = 0; list < lists; ++list) {
-      ends.push_back(ends.back() + static_cast<int32_t>(random_.below(list % 39 == 0 ? longest : 3)));
+      ends.push_back(ends.back() +
+                     static_cast<int32_t>(random_.below(list % 39 == 0 ? longest : 3)));
     }
     return ends;
   }

@@ -22,10 +22,10 @@ struct LogShape {
   int64_t batch_size = 32;  // the last batch is one row short
   int64_t ids = 12;         // in each field
   uint64_t seed = 0;
-  bool lists = false;  // cells have up to two weighted IDs, and rows have weights
+  bool lists = false;       // cells have up to two weighted IDs, and rows have weights
   bool shared_ids = false;  // the fields draw on one namespace
-  bool history = false;  // the first field is given as items too
-  bool noise = false;  // labels have nothing to do with the rest
+  bool history = false;     // the first field is given as items too
+  bool noise = false;       // labels have nothing to do with the rest
   std::function<bool(int64_t row)> keeps = [](int64_t) { return true; };  // of each batch
 };
 
@@ -66,7 +66,8 @@ class ToyLog final : public Reader {
         for (uint64_t left = shape_.lists ? random.below(3) : 1; left > 0; --left) {
           const uint64_t id = random.below(shape_.ids);
           odd += id % 2 == 1 ? 1 : -1;
-          entries.push_back({id * kFields + (shape_.shared_ids ? 0 : field), static_cast<int32_t>(row * kFields + field),
+          entries.push_back({id * kFields + (shape_.shared_ids ? 0 : field),
+                             static_cast<int32_t>(row * kFields + field),
                              shape_.lists ? random.uniform(0.5F, 1) : 1});
         }
       }
@@ -79,7 +80,8 @@ class ToyLog final : public Reader {
     batch.inputs.labels = of(labels);
     if (shape_.lists) batch.inputs.weights = of(weights);
     if (shape_.history) {
-      batch.inputs.histories = {items_of(batch, kFields, 0, batch.keys.keys.size(), true, allocator_)};
+      batch.inputs.histories = {
+          items_of(batch, kFields, 0, batch.keys.keys.size(), true, allocator_)};
     }
     return batch;
   }
@@ -141,10 +143,10 @@ struct Toy {
   Toy(Rig& device, const ToyOptions& options, Group* peers = nullptr)
       : rig(device),
         group(peers != nullptr ? *peers : solo),
-        network(
-            find_model(options.model),
-            with_inputs(options.shape),
-            {rig.device(), rig.allocator(), rig.compute(), options.kernels != nullptr ? *options.kernels : rig.kernels()}, 1),
+        network(find_model(options.model), with_inputs(options.shape),
+                {rig.device(), rig.allocator(), rig.compute(),
+                 options.kernels != nullptr ? *options.kernels : rig.kernels()},
+                1),
         table(shaped(options.table), rig.allocator(), rig.pool()),
         optimizer(network.compute(), network.root(), network.weights(), options.optimizer),
         stepper(network, table, group, options.stepper),

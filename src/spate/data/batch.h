@@ -25,10 +25,10 @@ struct Position {
 
 // The distinct keys of a batch. They stay on the host, where the tables are.
 struct BatchKeys {
-  Tensor keys;    // uint64 [keys]
-  Tensor spaces;  // uint16 [keys]: the namespace of each
-  Tensor shows;   // float32 [keys]: how often each occurs; absent unless read for training
-  Tensor clicks;  // float32 [keys]: how often in a positive row; likewise
+  Tensor keys;           // uint64 [keys]
+  Tensor spaces;         // uint16 [keys]: the namespace of each
+  Tensor shows;          // float32 [keys]: how often each occurs; absent unless read for training
+  Tensor clicks;         // float32 [keys]: how often in a positive row; likewise
   bool grouped = false;  // they are in the order of key_group()
 };
 
@@ -38,8 +38,8 @@ struct BatchInputs {
   Links ids;       // for each cell, its IDs as positions in BatchKeys
   Links uses;      // the transpose: for each key, its cells in order; only for training
   std::vector<Items> histories;  // the lists that a model may attend over, a second time
-  Tensor labels;   // float32 [rows * targets], as Target describes; absent if not asked for
-  Tensor weights;  // float32 [rows]; absent if all are 1
+  Tensor labels;     // float32 [rows * targets], as Target describes; absent if not asked for
+  Tensor weights;    // float32 [rows]; absent if all are 1
   ByField by_field;  // only in a BatchSlice
 
   std::vector<Tensor*> tensors() {

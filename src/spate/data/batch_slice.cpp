@@ -41,7 +41,7 @@ void gather_keys(std::span<const float> from, std::span<const int32_t> keys, siz
 }  // namespace
 
 BatchSlice BatchSlicer::cut(const Batch& batch, const Tensor& rows, int64_t begin, int64_t end,
-                  bool for_training) {
+                            bool for_training) {
   BatchSlice slice = {.batch = {.rows = end - begin}};
   BatchInputs& inputs = slice.batch.inputs;
   // Copies, since views would have every thread count references to one buffer.
@@ -140,7 +140,8 @@ void BatchSlicer::transpose(BatchSlice& slice) {
   const int64_t fields = fields_;
   for (int32_t row = 0, cell = 0, entry = 0; row < slice.batch.rows; ++row) {
     for (int64_t field = 0; field < fields; ++field, ++cell) {
-      for (const int32_t end = offsets.empty() ? cell + 1 : offsets[cell + 1]; entry < end; ++entry) {
+      for (const int32_t end = offsets.empty() ? cell + 1 : offsets[cell + 1]; entry < end;
+           ++entry) {
         const int32_t use = cursors[index[entry]]++;
         cells[use] = cell;
         rows[use] = row;

@@ -12,9 +12,9 @@ namespace spate {
 
 // It lists a key once for each field that has it, field by field, and its inputs have `by_field`.
 struct BatchSlice {
-  Batch batch;   // with no keys of its own
-  Tensor keys;   // int32: the position of each among the whole batch's
-  Tensor rows;   // float32 [keys, width]: their rows of the table
+  Batch batch;  // with no keys of its own
+  Tensor keys;  // int32: the position of each among the whole batch's
+  Tensor rows;  // float32 [keys, width]: their rows of the table
 };
 
 // Keeps scratch memory between calls, so one thread at a time may use it.
@@ -25,7 +25,8 @@ class BatchSlicer {
       : fields_(fields), histories_(std::move(histories)), allocator_(allocator) {}
 
   // `rows` has a row for each of the batch's keys. Only a slice `for_training` has transposes.
-  BatchSlice cut(const Batch& batch, const Tensor& rows, int64_t begin, int64_t end, bool for_training);
+  BatchSlice cut(const Batch& batch, const Tensor& rows, int64_t begin, int64_t end,
+                 bool for_training);
 
  private:
   template <class T>

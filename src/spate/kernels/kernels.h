@@ -29,7 +29,8 @@ using Kernel =
                  kernel::SoftmaxGradient, kernel::Normalize, kernel::NormalizeGradient,
                  kernel::Loss, kernel::LossGradient, kernel::CommonErrorSums,
                  kernel::DampCommonError, kernel::Adam, kernel::Momentum, kernel::SquareSums,
-                 kernel::Accumulate, kernel::TakeLargest, kernel::AddEntries, kernel::PooledMatmul, kernel::PooledMatmulGradient, kernel::PooledPairs, kernel::PooledPairsGradient>;
+                 kernel::Accumulate, kernel::TakeLargest, kernel::AddEntries, kernel::PooledMatmul,
+                 kernel::PooledMatmulGradient, kernel::PooledPairs, kernel::PooledPairsGradient>;
 
 class Allocator;
 class Kernels;

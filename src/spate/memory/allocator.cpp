@@ -66,7 +66,7 @@ struct Allocator::Pools {
   AllocatorOptions options;
   Tracer* tracer = nullptr;
   CpuDevice host;
-  std::optional<UpstreamMemory> upstream;  // in place of the devices' memory
+  std::optional<UpstreamMemory> upstream;    // in place of the devices' memory
   std::vector<std::unique_ptr<Site>> sites;  // fixed after construction
   std::mutex making;
 
@@ -120,7 +120,8 @@ Allocator::Allocator(std::vector<Device*> devices, const AllocatorOptions& optio
 
 Allocator::Allocator(Allocator& upstream, int64_t chunk_mib) : pools_(std::make_unique<Pools>()) {
   const AllocatorOptions& given = upstream.pools_->options;
-  pools_->options = {.first_mib = chunk_mib, .refill_mib = chunk_mib, .fill = given.fill, .system = given.system};
+  pools_->options = {
+      .first_mib = chunk_mib, .refill_mib = chunk_mib, .fill = given.fill, .system = given.system};
   check(pools_->options);
   pools_->upstream.emplace(upstream, pools_->host.memory());
   pools_->serve(Place::host(), pools_->host, true);

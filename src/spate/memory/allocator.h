@@ -98,8 +98,8 @@ class Allocator {
   // first device that is not the CPU. Throws InputError if the options are out of range.
   explicit Allocator(std::vector<Device*> devices = {}, const AllocatorOptions& options = {},
                      Tracer* tracer = nullptr);
-  // Serves host memory out of chunks that it takes from another allocator, which must outlive it and
-  // counts them as used. It has a lock of its own, so it is for a thread that allocates often.
+  // Serves host memory out of chunks that it takes from another allocator, which must outlive it
+  // and counts them as used. It has a lock of its own, so it is for a thread that allocates often.
   Allocator(Allocator& upstream, int64_t chunk_mib);
   ~Allocator();
 

@@ -40,7 +40,8 @@ Var Network::member(int64_t index, Var rows, Var numbers, const Batch& batch) co
   const RowLayout layout = row_layout();
   const int64_t vector = index * layout.dim;
   const int64_t wide = layout.members * layout.dim + (layout.wide ? index : 0);
-  const Cells cells = {batch.rows, architecture_.fields, batch.inputs.ids, batch.inputs.uses, batch.inputs.by_field};
+  const Cells cells = {batch.rows, architecture_.fields, batch.inputs.ids, batch.inputs.uses,
+                       batch.inputs.by_field};
   Features features = {.vectors = tape.name(pool(rows, cells, vector, layout.dim), "vectors"),
                        .wide = tape.name(pool(rows, cells, wide, layout.wide ? 1 : 0), "wide"),
                        .numbers = numbers};

@@ -18,7 +18,7 @@ bool Pooling::suits_matmul(int64_t outputs) const {
   const bool bf16 = table.tape().rounds_to_bf16() && outputs >= kernel::kThinnestBf16;
   const int64_t by_key = table.rows() * (width + kMove) + cells.ids.index.values.size() * kMove;
   return table.rows() > 0 && static_cast<double>(by_key) * (bf16 ? kernel::kBf16Speedup : 1) <
-         static_cast<double>(cells.rows * cells.fields * width);
+                                 static_cast<double>(cells.rows * cells.fields * width);
 }
 
 void Pooling::matmul(const kernel::Matmul& work) const {

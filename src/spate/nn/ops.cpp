@@ -9,8 +9,7 @@ namespace spate {
 namespace {
 
 void ensure_same_shape(std::string_view verb, Var a, Var b) {
-  ensure(a.shape() == b.shape(), "cannot {} {} and {}", verb, a.shape(),
-         b.shape());
+  ensure(a.shape() == b.shape(), "cannot {} {} and {}", verb, a.shape(), b.shape());
 }
 
 Var scaled_sum(const Operation& operation, float scale) {
@@ -91,8 +90,8 @@ Var mean(const std::vector<Var>& terms) {
 Var operator*(Var a, Var b) {
   ensure_same_shape("multiply", a, b);
   Tape& tape = a.tape();
-  const Var out = tape.record(
-      {"multiply", {a, b}}, a.shape(), [=, &tape](Var, std::span<float> gradient) {
+  const Var out =
+      tape.record({"multiply", {a, b}}, a.shape(), [=, &tape](Var, std::span<float> gradient) {
         for (const auto& [input, other] : {std::pair(a, b), std::pair(b, a)}) {
           if (const auto to = tape.gradient_of(input)) {
             tape.launch(kernel::Multiply{gradient, other.values(), to->values, to->accumulate});
@@ -166,30 +165,28 @@ Var slice(Var x, int64_t first, int64_t width) {
 
 Var blend(const std::vector<Var>& parts, Var weights) {
   const int64_t count = std::ssize(parts);
-  ensure(count > 0 && parts[0].columns() > 0 &&
-             weights.shape() == Shape{parts[0].rows(), count},
+  ensure(count > 0 && parts[0].columns() > 0 && weights.shape() == Shape{parts[0].rows(), count},
          "cannot blend {} parts by weights {}", count, weights.shape());
   for (const Var part : parts) ensure_same_shape("blend", parts[0], part);
   Tape& tape = weights.tape();
   const int64_t columns = parts[0].columns();
   std::vector<Var> inputs = parts;
   inputs.push_back(weights);
-  const Var out =
-      tape.record({"blend", std::move(inputs)}, parts[0].shape(),
-                  [=, &tape](Var, std::span<float> gradient) {
-                    const std::optional<Gradient> to_weights = tape.gradient_of(weights);
-                    for (int64_t i = 0; i < count; ++i) {
-                      if (to_weights) {
-                        tape.launch(kernel::RowDot{gradient, parts[i].values(),
-                                                   from_column(to_weights->values, i), columns,
-                                                   count, to_weights->accumulate});
-                      }
-                      if (const auto to = tape.gradient_of(parts[i])) {
-                        tape.launch(kernel::ScaleRows{gradient, from_column(weights.values(), i),
-                                                      to->values, columns, count, to->accumulate});
-                      }
-                    }
-                  });
+  const Var out = tape.record(
+      {"blend", std::move(inputs)}, parts[0].shape(), [=, &tape](Var, std::span<float> gradient) {
+        const std::optional<Gradient> to_weights = tape.gradient_of(weights);
+        for (int64_t i = 0; i < count; ++i) {
+          if (to_weights) {
+            tape.launch(kernel::RowDot{gradient, parts[i].values(),
+                                       from_column(to_weights->values, i), columns, count,
+                                       to_weights->accumulate});
+          }
+          if (const auto to = tape.gradient_of(parts[i])) {
+            tape.launch(kernel::ScaleRows{gradient, from_column(weights.values(), i), to->values,
+                                          columns, count, to->accumulate});
+          }
+        }
+      });
   for (int64_t i = 0; i < count; ++i) {
     tape.launch(kernel::ScaleRows{parts[i].values(), from_column(weights.values(), i), out.values(),
                                   columns, count, /*accumulate=*/i > 0});
@@ -200,8 +197,8 @@ Var blend(const std::vector<Var>& parts, Var weights) {
 Var softmax(Var x) {
   ensure(x.columns() > 0, "softmax needs a column");
   Tape& tape = x.tape();
-  const Var out = tape.record(
-      {"softmax", {x}}, x.shape(), [=, &tape](Var shares, std::span<float> gradient) {
+  const Var out =
+      tape.record({"softmax", {x}}, x.shape(), [=, &tape](Var shares, std::span<float> gradient) {
         if (const auto to = tape.gradient_of(x)) {
           tape.launch(kernel::SoftmaxGradient{shares.values(), gradient, to->values, x.columns(),
                                               to->accumulate});
@@ -215,8 +212,8 @@ Var normalize(Var x) {
   ensure(x.columns() > 0, "normalize needs a column");
   Tape& tape = x.tape();
   const std::span<float> scales = tape.scratch(x.rows());
-  const Var out = tape.record(
-      {"normalize", {x}}, x.shape(), [=, &tape](Var normal, std::span<float> gradient) {
+  const Var out =
+      tape.record({"normalize", {x}}, x.shape(), [=, &tape](Var normal, std::span<float> gradient) {
         if (const auto to = tape.gradient_of(x)) {
           tape.launch(kernel::NormalizeGradient{normal.values(), scales, gradient, to->values,
                                                 x.columns(), to->accumulate});
@@ -258,8 +255,8 @@ Var linear(std::vector<Var> inputs, Var weight, Var bias, Activation activation)
   }
   if (parts.empty()) parts.push_back({inputs.front(), 0});  // the bias still needs a product
   ensure(weight.rows() == columns && bias.tensor().size() == outputs,
-         "linear cannot take {} columns through weight {} and bias {}", columns,
-         weight.shape(), bias.shape());
+         "linear cannot take {} columns through weight {} and bias {}", columns, weight.shape(),
+         bias.shape());
 
   Tape& tape = weight.tape();
   inputs.insert(inputs.end(), {weight, bias});
@@ -279,14 +276,14 @@ Var linear(std::vector<Var> inputs, Var weight, Var bias, Activation activation)
   for (const Part& part : parts) {
     const bool last = &part == &parts.back();
     kernel::Matmul work = {.b = part.of(weight.values(), outputs),
-                               .bias = last ? bias.values() : kernel::Floats(),
-                               .out = out.values(),
-                               .m = rows,
-                               .n = outputs,
-                               .k = part.input.columns(),
-                               .accumulate = &part != &parts.front(),
-                               .relu = last && relu,
-                               .precision = tape.precision()};
+                           .bias = last ? bias.values() : kernel::Floats(),
+                           .out = out.values(),
+                           .m = rows,
+                           .n = outputs,
+                           .k = part.input.columns(),
+                           .accumulate = &part != &parts.front(),
+                           .relu = last && relu,
+                           .precision = tape.precision()};
     if (part.by_key != nullptr) {
       part.by_key->matmul(work);
     } else {

@@ -36,17 +36,17 @@ void Optimizer::ready(const std::string& parameter, const Tensor& gradient) {
   const float scale = 1 / static_cast<float>(options_.batch_size);
   if (options_.weight_decay != 0) {
     decays_.emplace_back(kernel::Scale{weights, gradient.values<float>(),
-                                          options_.weight_decay / scale, /*accumulate=*/true});
+                                       options_.weight_decay / scale, /*accumulate=*/true});
   }
 
   if (options_.rule != OptimizerOptions::Rule::kAdam) {
     updates_.emplace_back(kernel::Momentum{.gradient = gradient.values<float>(),
-                                             .weights = weights,
-                                             .velocity = moment(kVelocity),
-                                             .scale = scale,
-                                             .rate = options_.rate,
-                                             .momentum = kMomentum,
-                                             .nesterov = options_.rule == kernel::Rule::kNesterov});
+                                           .weights = weights,
+                                           .velocity = moment(kVelocity),
+                                           .scale = scale,
+                                           .rate = options_.rate,
+                                           .momentum = kMomentum,
+                                           .nesterov = options_.rule == kernel::Rule::kNesterov});
     return;
   }
   const double mean_bias = 1 - std::pow(options_.mean_decay, steps_);

@@ -10,8 +10,8 @@ namespace spate {
 struct Cells {
   int64_t rows = 0;
   int64_t fields = 0;
-  Links ids;   // for each cell, its rows of the table
-  Links uses;  // the transpose, which only the gradient needs
+  Links ids;         // for each cell, its rows of the table
+  Links uses;        // the transpose, which only the gradient needs
   ByField by_field;  // optional
 };
 

@@ -87,7 +87,8 @@ class Tape {
         scope_(scope),
         parameters_(parameters),
         precision_(precision),
-        noise_(noise), first_row_(first_row) {}
+        noise_(noise),
+        first_row_(first_row) {}
   Tape(const Tape&) = delete;
   Tape& operator=(const Tape&) = delete;
 
@@ -114,7 +115,8 @@ class Tape {
   // An uninitialised output, which the caller then launches a kernel to fill.
   Var record(Operation operation, const Shape& shape, Backward backward);
   // Lets the users of a pooling see through it, and leaves `fill` until one reads its value.
-  void defer(Var pooled, std::shared_ptr<const Pooling> pooling, std::move_only_function<void()> fill);
+  void defer(Var pooled, std::shared_ptr<const Pooling> pooling,
+             std::move_only_function<void()> fill);
   // Nothing, if no gradient is wanted for this value.
   std::optional<Gradient> gradient_of(Var var);
   // Keeps a tensor that is not on the tape alive for the step, and returns its values.

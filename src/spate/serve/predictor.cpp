@@ -49,14 +49,16 @@ class Predictor::Loaded {
     const input::Block block = encoder_.encode_all(records, input::Encoder::Form::kReady);
     const size_t targets = schema().targets.size();
     std::vector<float> scores(records.rows * targets);
-    pool_.parallel_slices(records.rows, slice_rows(records.rows, pool_.threads()), [&](int64_t begin, int64_t end) {
-      std::vector<input::RowPlace> places(end - begin);
-      for (auto row = static_cast<int32_t>(begin); auto& place : places) place = {0, row++};
-      workspaces_.use([&](serving::Workspace& workspace) {
-        score(workspace.collator().collate({&block, 1}, places), workspace,
-              std::span(scores).subspan(begin * targets));
-      });
-    });
+    pool_.parallel_slices(records.rows, slice_rows(records.rows, pool_.threads()),
+                          [&](int64_t begin, int64_t end) {
+                            std::vector<input::RowPlace> places(end - begin);
+                            for (auto row = static_cast<int32_t>(begin); auto& place : places)
+                              place = {0, row++};
+                            workspaces_.use([&](serving::Workspace& workspace) {
+                              score(workspace.collator().collate({&block, 1}, places), workspace,
+                                    std::span(scores).subspan(begin * targets));
+                            });
+                          });
     return scores;
   }
 
@@ -81,7 +83,8 @@ class Predictor::Loaded {
     const Tensor rows = compute.empty({batch.keys.keys.size(), model_.table().width()});
     model_.table().look_up(batch.keys.keys.host<uint64_t>(), rows.host<float>());
 
-    const BatchSlice all = workspace.slicer().cut(batch, rows, 0, batch.rows, /*for_training=*/false);
+    const BatchSlice all =
+        workspace.slicer().cut(batch, rows, 0, batch.rows, /*for_training=*/false);
     Scope scope;
     Tape tape(compute, scope, model_.network().weights(), Precision::kFp32);
     const std::span<const float> outputs =

@@ -7,7 +7,8 @@ Workspace::Workspace(Backend& backend, const input::RowShape& shape)
       allocator_({}, {.first_mib = 8, .refill_mib = 8}),
       stream_(device_.make_stream("compute")),
       kernels_(backend.make_kernels({*stream_, allocator_, alone_})),
-      collator_(shape, input::Collator::Need::kKeys, allocator_), slicer_(shape.fields(), shape.histories, allocator_) {}
+      collator_(shape, input::Collator::Need::kKeys, allocator_),
+      slicer_(shape.fields(), shape.histories, allocator_) {}
 
 // The last one back is the first out, since its memory is still in a cache.
 std::unique_ptr<Workspace> WorkspacePool::take() {

@@ -130,7 +130,11 @@ TapeResults SlicedStep::run(const TapeRun& whole, bool training, RunTape run_tap
     Scope scope;
     const TapeResults own =
         run_tape({{compute_.device, worker.allocator, compute_.stream, *worker.kernels},
-                  scope, slice.batch, slice.rows, begin, ready});
+                  scope,
+                  slice.batch,
+                  slice.rows,
+                  begin,
+                  ready});
     const auto put = [&](const Tensor& part, const Tensor& all) {
       std::ranges::copy(part.host<float>(), &all.host<float>()[begin * all.columns()]);
     };

@@ -43,8 +43,8 @@ class SlicedStep {
   SlicedStep(const Compute& compute, const Architecture& architecture, Tracer* tracer);
   ~SlicedStep();
 
-  // Has the effect of run_tape(whole), up to rounding, except that the only values which it names in
-  // the scope are the weights' gradients. The batch must have rows.
+  // Has the effect of run_tape(whole), up to rounding, except that the only values which it names
+  // in the scope are the weights' gradients. The batch must have rows.
   TapeResults run(const TapeRun& whole, bool training, RunTape run_tape);
 
  private:

@@ -153,7 +153,8 @@ class Stepper::Pass {
 
   void queue(Batch batch) {
     QueuedStep queued = s_.monitor_.run([&](Scope& scope) { step(scope, batch); }, result_names());
-    if (!shows_inputs() && !shows_scope()) batch.inputs = {};  // the reader may have their memory back
+    if (!shows_inputs() && !shows_scope())
+      batch.inputs = {};  // the reader may have their memory back
     in_flight_.emplace(std::move(batch), all_rows_, std::move(queued));
   }
 
@@ -232,7 +233,7 @@ class Stepper::Pass {
   void replay(const InFlight& step, Scope& scope) {
     const Architecture& shape = s_.network_.architecture();
     BatchSlice all = BatchSlicer(shape.fields, shape.history_fields(), compute_.allocator)
-                    .cut(step.batch, step.queued.scope->get("rows"), 0, step.batch.rows, true);
+                         .cut(step.batch, step.queued.scope->get("rows"), 0, step.batch.rows, true);
     all.batch.inputs.by_field = {};
     run_tape({compute_, scope, all.batch, all.rows, 0, [](const std::string&, const Tensor&) {}},
              earlier_weights_, step_ - 1);

@@ -370,7 +370,7 @@ std::unique_ptr<Reader> Dataset::training_rows(const Schema& schema, const Train
   State& s = *state_;
   Encoder encoder = s.encoder(schema);
   encoder.divide_weights_by(order.weight_unit);
-  Route route{.purpose = Purpose::kTrain,
+  Route route{.purpose = order.with_uses ? Purpose::kTrain : Purpose::kTrainInSlices,
               .batch_size = order.batch_size,
               .clamps = s.clamps(schema, order.format, order.weight_unit),
               .inspect = notice_changed_columns(schema, s.plain)};

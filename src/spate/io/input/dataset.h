@@ -46,6 +46,7 @@ struct TrainingOrder {
   // Of the checkpoint that is resumed. Under 1, rows are drawn, mixed and left unclamped as its
   // release did.
   int format = 2;
+  bool with_uses = true;  // a Stepper on the CPU does not need BatchInputs::uses
 
   friend bool operator==(const TrainingOrder&, const TrainingOrder&) = default;
 };

@@ -34,7 +34,7 @@ struct Plan {
     Schema schema;
     int format = ModelCard().format;
     int64_t known_rows = 0;
-    Settings given;  // by the user, and not by a default or the base
+    Settings given = Settings();  // by the user, and not by a default or the base
     // That share a step, in all ranks. A run that is resumed keeps the batches that it began with.
     std::optional<int64_t> threads;
   };

@@ -3,6 +3,9 @@
 #include <malloc.h>
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+#include <ranges>
+
 #include "spate/job/run/caching.h"
 #include "spate/job/run/open.h"
 
@@ -23,10 +26,14 @@ RunContext::RunContext(const Settings& settings, Observer& watcher, Communicator
 
 void RunContext::make_plan(Plan::Start start) {
   start.given = given;
-  const bool shares_steps = runtime.compute().kernels.cores() != nullptr && options.mode != "async";
+  const bool on_cpu = std::ranges::all_of(std::views::iota(0, runtime.train_threads()), [&](int i) {
+    return runtime.compute(i).kernels.cores() != nullptr;
+  });
+  const bool shares_steps = on_cpu && options.mode != "async";
   const int64_t threads = shares_steps ? ranks.sum(int64_t{runtime.pool().threads()}) : 1;
   if (!start.threads) start.threads = threads;
   plan.emplace(options, start, data, valid ? &*valid : nullptr, base ? &*base : nullptr, observer);
+  plan->order.with_uses = !on_cpu;
   report.follow(*plan);
   const auto cache = make_input_cache(options, *plan, runtime.ranks_on_machine());
   data.use_cache(cache);

@@ -38,12 +38,13 @@ bool suits_sgemm(const ProductShape& shape) {
          std::min({shape.m, shape.n, shape.k}) >= kThinnest;
 }
 
-void sgemm(const ProductShape& shape, const float* a, const float* b, const float* bias, float* out) {
+void sgemm(const ProductShape& shape, const float* a, const float* b, const float* bias,
+           float* out) {
   const auto [m, n, k, transpose_a, transpose_b, has_bias, accumulate, relu, bf16] = shape;
   dnnl::error::wrap_c_api(
-      dnnl_threadpool_interop_sgemm(transpose_a ? 'T' : 'N', transpose_b ? 'T' : 'N', m, n, k, 1,
-                                    a, transpose_a ? m : k, b, transpose_b ? k : n,
-                                    accumulate ? 1 : 0, out, n, /*threadpool=*/nullptr),
+      dnnl_threadpool_interop_sgemm(transpose_a ? 'T' : 'N', transpose_b ? 'T' : 'N', m, n, k, 1, a,
+                                    transpose_a ? m : k, b, transpose_b ? k : n, accumulate ? 1 : 0,
+                                    out, n, /*threadpool=*/nullptr),
       "could not multiply two matrices");
   for (float* row = out; row < out + m * n; row += n) {
     if (has_bias) std::transform(row, row + n, bias, row, std::plus());
@@ -53,7 +54,8 @@ void sgemm(const ProductShape& shape, const float* a, const float* b, const floa
 
 class DenseProduct {
  public:
-  DenseProduct(const dnnl::engine& engine, const ProductShape& shape) : engine_(engine), shape_(shape) {
+  DenseProduct(const dnnl::engine& engine, const ProductShape& shape)
+      : engine_(engine), shape_(shape) {
     require_headroom();  // oneDNN does not check what it allocates for its code
     if (suits_sgemm(shape)) return;
     const auto [m, n, k, transpose_a, transpose_b, bias, accumulate, relu, bf16] = shape;
@@ -140,8 +142,9 @@ struct CpuMatmul::State {
   template <class Value>
   void run_dense(const kernel::Matmul& work, const Value* a, const Value* b) {
     if (++runs % kRunsRemembered == 0) forget_unused();
-    ProductShape shape = {work.m, work.n, work.k, work.transpose_a, work.transpose_b,
-                          !work.bias.empty(), work.accumulate, work.relu, sizeof(Value) == 2};
+    ProductShape shape = {work.m,           work.n,           work.k,
+                          work.transpose_a, work.transpose_b, !work.bias.empty(),
+                          work.accumulate,  work.relu,        sizeof(Value) == 2};
     for (int64_t row = 0; row < work.m; row += shape.m) {
       if (!work.transpose_a) shape.m = std::bit_floor<uint64_t>(work.m - row);
       Reused& kept = products.try_emplace(shape, engine, shape).first->second;

@@ -180,7 +180,9 @@ void to_bf16(std::span<const float> in, uint16_t* out) {
 }
 
 SimdKernels kernels_of_target() {
-  return {pairs, pairs_gradient, pooled_pairs, pooled_pairs_gradient, bias_gradient, adam, momentum, accumulate, find_large, to_bf16};
+  return {pairs,         pairs_gradient, pooled_pairs, pooled_pairs_gradient,
+          bias_gradient, adam,           momentum,     accumulate,
+          find_large,    to_bf16};
 }
 
 }  // namespace

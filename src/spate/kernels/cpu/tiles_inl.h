@@ -26,7 +26,9 @@ struct Rows {
   int64_t stride;
 
   HWY_INLINE Float* operator[](int64_t row) const { return data + row * stride; }
-  HWY_INLINE Rows from(int64_t row, int64_t column) const { return {(*this)[row] + column, stride}; }
+  HWY_INLINE Rows from(int64_t row, int64_t column) const {
+    return {(*this)[row] + column, stride};
+  }
 };
 
 // Where sums go: they are added to what is there if `accumulate`, then to the bias, then rectified.
@@ -45,7 +47,8 @@ struct Output {
   }
 };
 
-// kRows rows of an output, kVectors vectors wide. Its loops are unrolled, so that it needs no memory.
+// kRows rows of an output, kVectors vectors wide. Its loops are unrolled, so that it needs no
+// memory.
 template <int kRows, int kVectors, bool kWhole>
 struct Tile {
   Lanes<kWhole> lanes;
@@ -59,26 +62,22 @@ struct Tile {
 
   HWY_INLINE void begin(const Output& out, int64_t first) {
     if (!out.accumulate) return each([](Vector& sum, int, int64_t) HWY_ATTR { sum = all(0); });
-    each([&](Vector& sum, int row, int64_t i) HWY_ATTR {
-      sum = lanes.load(out.rows[first + row][i]);
-    });
+    each([&](Vector& sum, int row, int64_t i)
+             HWY_ATTR { sum = lanes.load(out.rows[first + row][i]); });
   }
 
   HWY_INLINE void end(const Output& out, int64_t first) {
     if (out.bias != nullptr) {
-      each([&](Vector& sum, int, int64_t i) HWY_ATTR {
-        sum = hn::Add(sum, lanes.load(out.bias[i]));
-      });
+      each([&](Vector& sum, int, int64_t i)
+               HWY_ATTR { sum = hn::Add(sum, lanes.load(out.bias[i])); });
     }
     // Max() returns its second argument for a NaN on x86 alone.
     if (out.relu) {
-      each([](Vector& sum, int, int64_t) HWY_ATTR {
-        sum = hn::IfThenZeroElse(hn::Lt(sum, all(0)), sum);
-      });
+      each([](Vector& sum, int, int64_t)
+               HWY_ATTR { sum = hn::IfThenZeroElse(hn::Lt(sum, all(0)), sum); });
     }
-    each([&](Vector& sum, int row, int64_t i) HWY_ATTR {
-      lanes.store(out.rows[first + row][i], sum);
-    });
+    each([&](Vector& sum, int row, int64_t i)
+             HWY_ATTR { lanes.store(out.rows[first + row][i], sum); });
   }
 };
 
@@ -160,17 +159,15 @@ HWY_NOINLINE void combine_tiles(const Combination& whole, int64_t width) {
     if (c.weights == nullptr) {
       for (; j < end; ++j) {
         const float* const in = c.in[c.index[j] - c.first_row];
-        tile.each([&](Vector& sum, int, int64_t i) HWY_ATTR {
-          sum = hn::Add(sum, tile.lanes.load(in[i]));
-        });
+        tile.each([&](Vector& sum, int, int64_t i)
+                      HWY_ATTR { sum = hn::Add(sum, tile.lanes.load(in[i])); });
       }
     }
     for (; j < end; ++j) {
       const float* const in = c.in[c.index[j] - c.first_row];
       const Vector weight = all(c.weights[j]);
-      tile.each([&](Vector& sum, int, int64_t i) HWY_ATTR {
-        sum = hn::MulAdd(weight, tile.lanes.load(in[i]), sum);
-      });
+      tile.each([&](Vector& sum, int, int64_t i)
+                    HWY_ATTR { sum = hn::MulAdd(weight, tile.lanes.load(in[i]), sum); });
     }
     tile.end(c.out, list);
   }

@@ -46,8 +46,8 @@ struct PooledMatmul {
   }
 };
 
-// Sums the output's gradient over each key's rows, and takes both gradients from those sums. An item
-// is one row of the weight, and the same column of its field's keys.
+// Sums the output's gradient over each key's rows, and takes both gradients from those sums. An
+// item is one row of the weight, and the same column of its field's keys.
 struct PooledMatmulGradient {
   static constexpr std::string_view kName = "pooled matmul gradient";
   Floats vectors;

@@ -156,9 +156,10 @@ void Collator::group_keys(std::span<const uint64_t> distinct, Batch& batch) {
   counts_.assign(keys, 0);
   const std::span<uint64_t> counts = counts_;
   const auto labels = batch.inputs.labels.host<const float>();
-  for_each_id(batch, fields_, [=, targets = shape_.targets](int64_t entry, int64_t row, int64_t field) {
-    counts[follow(entry, field)] += uint64_t{labels[row * targets] > 0} << 32 | 1;
-  });
+  for_each_id(batch, fields_,
+              [=, targets = shape_.targets](int64_t entry, int64_t row, int64_t field) {
+                counts[follow(entry, field)] += uint64_t{labels[row * targets] > 0} << 32 | 1;
+              });
   const auto shows = make<float>(batch.keys.shows, {keys});
   const auto clicks = make<float>(batch.keys.clicks, {keys});
   for (int64_t i = 0; i < keys; ++i) {

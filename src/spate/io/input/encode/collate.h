@@ -25,10 +25,7 @@ class Collator {
   enum class Need { kKeys, kCounts, kUses };
 
   Collator(RowShape shape, Need need, Allocator& allocator)
-      : shape_(std::move(shape)),
-        fields_(shape_.fields()),
-        need_(need),
-        allocator_(allocator) {}
+      : shape_(std::move(shape)), fields_(shape_.fields()), need_(need), allocator_(allocator) {}
 
   // There may be no rows.
   Batch collate(std::span<const Block> blocks, std::span<const RowPlace> rows);

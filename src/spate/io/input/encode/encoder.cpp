@@ -36,13 +36,21 @@ std::string_view number_fault(Number::State state) {
   return "but is read as numbers. Correct it, or train with the column in --categorical";
 }
 
+// A column that a request gives once for all its rows has one view in each.
+bool is_same_view(std::string_view a, std::string_view b) {
+  return a.data() == b.data() && a.size() == b.size();
+}
+
 // Most IDs are a few bytes, whose hash takes less time than a call.
 [[gnu::flatten]] void hash_ids(std::span<const std::string_view> values,
                                std::span<const int32_t> rows, uint64_t seed, Spelling spelling,
                                std::span<uint64_t> keys, int64_t cell, int64_t fields) {
   std::string scratch;
-  for (const int32_t row : rows) {
-    keys[cell] = key_of(spell_id(values[row], spelling, scratch), seed);
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const std::string_view value = values[rows[i]];
+    keys[cell] = i > 0 && is_same_view(value, values[rows[i - 1]])
+                     ? keys[cell - fields]
+                     : key_of(spell_id(value, spelling, scratch), seed);
     cell += fields;
   }
 }
@@ -299,12 +307,14 @@ class Encoder::Run {
   void encode_numbers(const Plan& plan, size_t item) {
     const NumberCoder& coder = plan.coders[item];
     const size_t length = plan.coders.size();
+    std::string_view last;
+    CodedNumber coded;
     for (size_t i = 0; i < rows_.size(); ++i) {
       const auto values = cells_.of(rows_[i]);
       const bool whole = values.size() == length;
       if (!whole) check_length(rows_[i], plan.column, length);
       const std::string_view text = whole ? values[item] : std::string_view();
-      const CodedNumber coded = coder.code(text, decimal_);
+      if (i == 0 || !is_same_view(text, last)) coded = coder.code(last = text, decimal_);
       if (coded.state > Number::State::kMissing) {
         refuse_number(rows_[i], plan.column, trim(text), coded.state);
       }

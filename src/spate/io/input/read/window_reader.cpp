@@ -9,6 +9,15 @@
 #include "spate/io/input/read/column_filter.h"
 
 namespace spate::input {
+namespace {
+
+Collator::Need need_of(Route::Purpose purpose) {
+  if (purpose == Route::Purpose::kTrain) return Collator::Need::kUses;
+  return purpose == Route::Purpose::kTrainInSlices ? Collator::Need::kCounts
+                                                   : Collator::Need::kKeys;
+}
+
+}  // namespace
 
 WindowReader::WindowReader(Route route, Encoder encoder, Services services)
     : route_(std::move(route)), encoder_(std::move(encoder)), services_(std::move(services)) {
@@ -16,8 +25,7 @@ WindowReader::WindowReader(Route route, Encoder encoder, Services services)
   const int threads = services_.pool.threads();
   const int at_once = threads == 1 ? 1 : std::clamp(threads / 2, 2, 32);
   for (int i = 0; i < at_once; ++i) {
-    collators_.emplace_back(encoder_.shape(), route_.purpose == Route::Purpose::kTrain ? Collator::Need::kCounts : Collator::Need::kKeys,
-                            services_.allocator);
+    collators_.emplace_back(encoder_.shape(), need_of(route_.purpose), services_.allocator);
   }
 }
 

@@ -32,7 +32,7 @@ namespace spate::input {
 
 // What one reader reads.
 struct Route {
-  enum class Purpose { kTrain, kEvaluate, kScore };
+  enum class Purpose { kTrain, kTrainInSlices, kEvaluate, kScore };
 
   Purpose purpose = Purpose::kEvaluate;
   int64_t batch_size = 1;

@@ -165,7 +165,7 @@ def test_a_disk_that_fills_leaves_the_last_checkpoint_whole(clicks):
 
 def test_running_out_of_memory_ends_with_a_message_and_the_last_checkpoint():
     result("synth", "--rows", 200_000, "--out", "log.csv")
-    flags = ["--dim", 128, "--hidden", 8, "--epochs", 1, "--checkpoint-every", 20, "--threads", 2]
+    flags = ["--dim", 384, "--hidden", 8, "--epochs", 1, "--checkpoint-every", 20, "--threads", 2]
     arguments = command("train", "log.csv", "--label", "clicked", "--out", "model", *flags)
     failures_after_a_checkpoint = 0
     for mib in range(320, 4096, 48):

@@ -263,11 +263,11 @@ class Overlap:
         return request.forward()
 
 
-def test_one_thread_has_many_shuffled_chunks_on_their_way(store, digest):
+def test_one_thread_has_many_shuffled_chunks_on_their_way(store, long_log):
     with Proxy(store, overlap := Overlap(16, seconds=0.1)) as proxy:
         trained = train("s3://logs/long.csv", *SMALL, "--threads", 1, env=proxy.environment)
     assert overlap.reached.is_set()
-    assert trained["digest"] == digest
+    assert trained["digest"] == train(long_log, *SMALL, "--threads", 1, out="local")["digest"]
 
 
 def test_arrow_io_threads_limits_the_requests_at_once(store, long_log):

@@ -16,14 +16,5 @@ TEST(BatchSizeTest, GrowsWithTheThreadsOnlyWhileAPassKeepsItsSteps) {
   EXPECT_EQ(default_batch_size(1'000'000'000, 1000), 16'384);
 }
 
-TEST(BatchSizeTest, AResumedRunCanFindEveryDefaultAgain) {
-  for (int64_t rows = 1; rows < 100'000'000; rows *= 3) {
-    for (int64_t threads = 1; threads < 200; threads += 5) {
-      const int64_t size = default_batch_size(rows, threads);
-      ASSERT_EQ(default_batch_size(rows, threads_for_batch(size)), size) << rows << " " << threads;
-    }
-  }
-}
-
 }  // namespace
 }  // namespace spate

@@ -329,5 +329,16 @@ TEST_F(ServersTest, AWorkerThatDiffersIsRefusedWithTheDifference) {
               refused_with("--dim is 8 here but 16 in the job", "the column a is absent here"));
 }
 
+TEST_F(ServersTest, AnOptionThatIsNewerThanAJobIsUnsetInIt) {
+  const Cluster cluster(1, allocator, pool);
+  const auto first = cluster.connect();
+  const RemoteQueue queue(*first, {{"--dim", "16"}}, {}, false);
+  const auto join = [&](const std::string& value) {
+    RemoteQueue(*cluster.connect(), {{"--dim", "16"}, {"--new", value}}, {}, false);
+  };
+  EXPECT_NO_THROW(join("unset"));
+  EXPECT_THROW(join("1"), InputError);
+}
+
 }  // namespace
 }  // namespace spate::test

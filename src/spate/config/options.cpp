@@ -163,7 +163,7 @@ OptionList training(Options& o) {
        {.role = kRecipe, .range = kPositive}},
       {"damping", &o.damping, "SHARE",
        "Leave this share of the error that a batch's rows have in common out of the gradient. "
-       "Without it: 1 - 512 / rows for a batch over 1024", {.role = kRun, .range = {0, 1}}},
+       "Without it: 1 - 512 / rows for a batch over 1024. With --mode async, at least 0.875", {.role = kRun, .range = {0, 1}}},
       {"sparse-lr", &o.sparse_lr, "RATE",
        "The learning rate of the table's row-wise AdaGrad. Without it: 0.6 / fields, 1 / fields "
        "for one pass, or 2 / fields for lr, with fields clamped to 8..100",

@@ -80,35 +80,35 @@ void BatchSlicer::link(const Links& ids, int64_t begin, BatchSlice& slice) {
   int64_t entries = rows * fields_;
   std::span<int32_t> offsets;
   if (ids.index.offsets) {
-    const auto given = ids.index.offsets.host<const int32_t>().subspan(first, entries + 1);
+    const auto all = ids.index.offsets.host<const int32_t>().subspan(first, entries + 1);
     offsets = make<int32_t>(own.index.offsets, {entries + 1});
-    std::ranges::transform(given, offsets.begin(), [&](int32_t at) { return at - given[0]; });
-    first = given[0];
+    std::ranges::transform(all, offsets.begin(), [&](int32_t at) { return at - all[0]; });
+    first = all[0];
     entries = offsets.back();
   }
   if (ids.weights) own.weights = ids.weights.slice(first, first + entries);
 
-  // The slice's own copy is read in order once, and then down its columns from this core's cache.
-  const auto index = make<int32_t>(own.index.values, {entries});
-  std::ranges::copy(ids.index.values.host<const int32_t>().subspan(first, entries), index.begin());
-  const auto starts = make<int32_t>(by_field.starts, {fields_ + 1});
-  keys_.resize(std::max<size_t>(keys_.size(), entries + 1));
+  // One copy is read in order, and then down its columns from this core's cache.
+  const auto given = ids.index.values.host<const int32_t>().subspan(first, entries);
+  given_.assign(given.begin(), given.end());
+  const std::span<const int32_t> positions = given_;
   const std::span<int32_t> places = places_;
-  const std::span<int32_t> keys = keys_;
+  const auto index = make<int32_t>(own.index.values, {entries});
+  const auto starts = make<int32_t>(by_field.starts, {fields_ + 1});
   int32_t count = 0;
   for (int64_t field = 0; field < fields_; ++field) {
     const int32_t start = starts[field] = count;
-    // Whether a key is new cannot be predicted, so there is no branch on it.
+    // Whether a key is new cannot be predicted, so no branch or address depends on it.
     for_each_in_field(offsets, rows, fields_, field, [&](int64_t entry, int64_t /*row*/) {
-      const int32_t key = keys[count] = index[entry];
-      const int32_t known = places[key];
-      const int32_t is_new = known < start ? 1 : 0;
-      index[entry] = places[key] = std::max(known, -is_new & count);
+      int32_t& place = places[positions[entry]];
+      const int32_t is_new = place < start ? 1 : 0;
+      index[entry] = place = std::max(place, -is_new & count);
       count += is_new;
     });
   }
   starts[fields_] = count;
-  slice.keys = Tensor::of(allocator_, keys.first(count));
+  const auto keys = make<int32_t>(slice.keys, {count});
+  for (int64_t entry = 0; entry < entries; ++entry) keys[index[entry]] = positions[entry];
 
   by_field.of_row = {{own.index.values}, own.weights};
   const auto ends = make<int32_t>(by_field.of_row.index.offsets, {rows + 1});
@@ -119,35 +119,27 @@ void BatchSlicer::link(const Links& ids, int64_t begin, BatchSlice& slice) {
 
 // A counting sort of the entries by key.
 void BatchSlicer::transpose(BatchSlice& slice) {
-  BatchInputs& inputs = slice.batch.inputs;
-  const auto index = inputs.ids.index.values.host<const int32_t>();
-  const auto id_weights = inputs.ids.weights.host<const float>();
-  const auto offsets = inputs.ids.index.offsets.host<const int32_t>();
-  const int64_t keys = slice.keys.size();
-
-  cursors_.assign(keys + 1, 0);
+  const Links& of_row = slice.batch.inputs.by_field.of_row;
+  const auto index = of_row.index.values.host<const int32_t>();
+  const auto ends = of_row.index.offsets.host<const int32_t>().subspan(1);
+  cursors_.assign(slice.keys.size() + 1, 0);
   const std::span<int32_t> cursors = cursors_;
   for (const int32_t key : index) ++cursors[key + 1];
   std::partial_sum(cursors.begin(), cursors.end(), cursors.begin());
-  Links& uses = inputs.uses;
-  uses.index.offsets = Tensor::of(allocator_, cursors);
-  const auto cells = make<int32_t>(uses.index.values, {std::ssize(index)});
-  const auto weights =
-      inputs.ids.weights ? make<float>(uses.weights, {std::ssize(index)}) : std::span<float>();
-  inputs.by_field.rows = uses;
-  const auto rows = make<int32_t>(inputs.by_field.rows.index.values, {std::ssize(index)});
 
-  const int64_t fields = fields_;
-  for (int32_t row = 0, cell = 0, entry = 0; row < slice.batch.rows; ++row) {
-    for (int64_t field = 0; field < fields; ++field, ++cell) {
-      for (const int32_t end = offsets.empty() ? cell + 1 : offsets[cell + 1]; entry < end;
-           ++entry) {
-        const int32_t use = cursors[index[entry]]++;
-        cells[use] = cell;
-        rows[use] = row;
-        if (!weights.empty()) weights[use] = id_weights[entry];
-      }
+  Links& uses = slice.batch.inputs.by_field.rows;
+  uses.index.offsets = Tensor::of(allocator_, cursors);
+  const auto rows = make<int32_t>(uses.index.values, {std::ssize(index)});
+  const auto given = of_row.weights.host<const float>();
+  const auto weights =
+      of_row.weights ? make<float>(uses.weights, {std::ssize(index)}) : std::span<float>();
+  for (int32_t row = 0, entry = 0; const int32_t end : ends) {
+    for (; entry < end; ++entry) {
+      const int32_t use = cursors[index[entry]]++;
+      rows[use] = row;
+      if (!weights.empty()) weights[use] = given[entry];
     }
+    ++row;
   }
 }
 

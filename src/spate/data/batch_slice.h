@@ -10,7 +10,8 @@
 
 namespace spate {
 
-// It lists a key once for each field that has it, field by field, and its inputs have `by_field`.
+// It lists a key once for each field that has it, field by field, and its inputs have `by_field`
+// in place of `uses`.
 struct BatchSlice {
   Batch batch;  // with no keys of its own
   Tensor keys;  // int32: the position of each among the whole batch's
@@ -42,7 +43,7 @@ class BatchSlicer {
   std::vector<int64_t> histories_;
   Allocator& allocator_;
   std::vector<int32_t> places_;  // of each of the batch's keys in the slice, in its latest field
-  std::vector<int32_t> keys_;
+  std::vector<int32_t> given_;   // the slice's IDs, as positions among those
   std::vector<int32_t> cursors_;
 };
 

@@ -13,6 +13,37 @@ kernel::Pool pool_along(Tape& tape, const Links& links) {
           .lists = links.index.lists()};
 }
 
+void pool_backward(Var table, const Cells& cells, int64_t first, int64_t width,
+                   std::span<float> gradient) {
+  Tape& tape = table.tape();
+  const std::optional<Gradient> to = tape.gradient_of(table);
+  if (!to) return;
+  const Links& uses = cells.by_field.starts ? cells.by_field.rows : cells.uses;
+  ensure(uses.index.lists() == table.rows(), "pool's gradient needs the uses of each row");
+  // The columns that it leaves alone must not be left as garbage.
+  if (!to->accumulate && width < table.columns()) tape.launch(kernel::Fill{to->values});
+  kernel::Pool work = pool_along(tape, uses);
+  work.in = gradient;
+  work.out = from_column(to->values, first);
+  work.width = work.in_stride = width;
+  work.out_stride = table.columns();
+  work.accumulate = to->accumulate;
+  if (!cells.by_field.starts) return tape.launch(work);
+
+  // A slice lists each key's rows, so a field's keys read that field's columns of them.
+  const auto starts = cells.by_field.starts.host<const int32_t>();
+  for (int64_t field = 0; field < cells.fields; ++field) {
+    kernel::Pool own = work;
+    own.lists = starts[field + 1] - starts[field];
+    if (own.size() == 0) continue;
+    own.in = gradient.subspan(field * width);
+    own.in_stride = cells.fields * width;
+    own.offsets = work.offsets.subspan(starts[field], own.lists + 1);
+    own.out = work.out.subspan(starts[field] * work.out_stride);
+    tape.launch(own);
+  }
+}
+
 // A sparse matrix times some columns of the operation's input.
 Var sparse_product(Operation operation, const Cells& cells, int64_t first, int64_t width) {
   const Var table = operation.inputs.front();
@@ -22,29 +53,15 @@ Var sparse_product(Operation operation, const Cells& cells, int64_t first, int64
          "{} rows of {} fields cannot have {} lists of IDs", cells.rows, cells.fields,
          cells.ids.index.lists());
   Tape& tape = table.tape();
-  const Var out = tape.record(std::move(operation), {cells.rows, cells.fields * width},
-                              [=, &tape, uses = cells.uses](Var, std::span<float> gradient) {
-                                const std::optional<Gradient> to = tape.gradient_of(table);
-                                if (!to) return;
-                                ensure(uses.index.lists() == table.rows(),
-                                       "pool's gradient needs the uses of each row");
-                                // The columns that it leaves alone must not be left as garbage.
-                                if (!to->accumulate && width < table.columns())
-                                  tape.launch(kernel::Fill{to->values});
-                                kernel::Pool work = pool_along(tape, uses);
-                                work.in = gradient;
-                                work.out = from_column(to->values, first);
-                                work.width = work.in_stride = width;
-                                work.out_stride = table.columns();
-                                work.accumulate = to->accumulate;
-                                tape.launch(work);
-                              });
+  const Var out = tape.record(
+      std::move(operation), {cells.rows, cells.fields * width},
+      [=](Var, std::span<float> gradient) { pool_backward(table, cells, first, width, gradient); });
   kernel::Pool work = pool_along(tape, cells.ids);
   work.in = from_column(table.values(), first);
   work.out = out.values();
   work.width = work.out_stride = width;
   work.in_stride = table.columns();
-  if (cells.by_field.starts) {
+  if (cells.by_field.of_row.index.values) {
     tape.defer(out, std::make_shared<Pooling>(table, cells, first, width),
                [=, &tape] { tape.launch(work); });
   } else {

@@ -22,7 +22,9 @@ std::vector<std::string> differences(const v1::JobSpec& worker, const v1::JobSpe
   std::vector<std::string> found;
   const auto add = [&](std::string_view name, std::string_view here, std::string_view there) {
     const auto shown = [](std::string_view text) { return text.substr(0, 100); };
-    if (here == there || found.size() == kMostShown) return;
+    // An option that is newer than the job was unset in it.
+    if (here == there || (here == "unset" && there == "absent") || found.size() == kMostShown)
+      return;
     found.push_back(
         fmt::format("{} is {} here but {} in the job", shown(name), shown(here), shown(there)));
   };

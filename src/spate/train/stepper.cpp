@@ -234,7 +234,7 @@ class Stepper::Pass {
     const Architecture& shape = s_.network_.architecture();
     BatchSlice all = BatchSlicer(shape.fields, shape.history_fields(), compute_.allocator)
                          .cut(step.batch, step.queued.scope->get("rows"), 0, step.batch.rows, true);
-    all.batch.inputs.by_field = {};
+    all.batch.inputs.by_field.of_row = {};  // without which nothing goes by key
     run_tape({compute_, scope, all.batch, all.rows, 0, [](const std::string&, const Tensor&) {}},
              earlier_weights_, step_ - 1);
   }

@@ -57,7 +57,9 @@ Terms terms_of(const Plan& plan, const Servers& servers) {
 // before it could tell them, and they have nothing to lose.
 bool holds_published_job(const Servers& servers, const Plan& plan, const std::string& out) {
   const Terms theirs = servers.open_terms();
-  if (theirs.empty() || theirs == terms_of(plan, servers)) return false;
+  const auto set = std::views::filter([](const auto& term) { return term.second != "unset"; });
+  if (theirs.empty() || std::ranges::equal(theirs | set, terms_of(plan, servers) | set))
+    return false;
   const std::optional<ModelCard> model = ModelCard::find(out, Saved::kModel);
   if (!model || !std::ranges::contains(theirs, Terms::value_type(kDataTerm, model->inputs.data)) ||
       !std::ranges::contains(theirs, base_term(model->inputs)))

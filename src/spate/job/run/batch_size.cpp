@@ -26,8 +26,6 @@ int64_t default_batch_size(std::optional<int64_t> rows, int64_t threads) {
   return within(*rows / kFewestSteps, kSmallestBatch, largest);
 }
 
-int64_t threads_for_batch(int64_t batch_size) { return batch_size / kRowsForAThread; }
-
 // The noise of a mean gradient falls with the root of its rows, so a step may be that much longer.
 float rate_factor(int64_t batch_size) {
   return std::sqrt(static_cast<float>(std::clamp(batch_size, kUsualBatch, kLargestBatch)) /

@@ -9,12 +9,12 @@ namespace spate {
 
 // The default rates suit batches up to this size.
 inline constexpr int64_t kUsualBatch = 1024;
+// More than any batch grows for.
+inline constexpr int64_t kAnyThreads = INT32_MAX;
 
 // Smaller than usual for a small input, and larger if there are the threads to want it and the rows
 // to allow it. A pipe's rows are not known.
 int64_t default_batch_size(std::optional<int64_t> rows, int64_t threads);
-// The threads for which the default would be that size, if any number would give it.
-int64_t threads_for_batch(int64_t batch_size);
 
 // What Adam's rate is multiplied by.
 float rate_factor(int64_t batch_size);

@@ -19,24 +19,40 @@ float default_rate(const Model& model, std::string_view optimizer) {
   return model.uses_hidden ? 0.001F : 0.01F;
 }
 
-// Rows that are learnt in order stay fresher in small batches, so only shuffled ones grow.
-void choose_batches(Options& options, const Model& model, const Plan::Start& start,
-                    std::optional<int64_t> rows, bool shuffle) {
+// Rows that are learnt in order stay fresher in small batches, so only shuffled ones grow. A run
+// that is resumed keeps what other threads chose for it.
+int64_t choose_batch_size(const Plan::Start& start, std::optional<int64_t> rows, bool shuffle) {
+  if (!shuffle) return default_batch_size(rows, 1);
+  if (!start.resumed_batch_size) return default_batch_size(rows, start.threads);
+  return std::clamp(*start.resumed_batch_size, default_batch_size(rows, 1),
+                    default_batch_size(rows, kAnyThreads));
+}
+
+// The batch, and the rate and the damping that go with it.
+void choose_step(Options& options, const Plan::Start& start, std::optional<int64_t> rows,
+                 bool shuffle, const BaseModel* base) {
   const bool adapts = start.format > 1 && options.mode != "async";
-  const auto factor = [&] {
-    return adapts && options.optimizer == "adam" ? rate_factor(*options.batch_size) : 1;
+  const auto rate_for = [&](int64_t batch_size) {
+    return default_rate(find_model(options.model), options.optimizer) *
+           (options.optimizer == "adam" ? rate_factor(batch_size) : 1);
   };
-  if (!options.batch_size) {
-    options.batch_size = default_batch_size(rows, shuffle ? start.threads.value_or(1) : 1);
-  } else if (adapts && !start.given.has("batch-size")) {
-    // The base's batch may have grown for more rows than a night has.
-    const float before = factor();
-    const int64_t allowed = std::max(default_batch_size(rows, INT32_MAX), kUsualBatch);
-    options.batch_size = std::min(*options.batch_size, allowed);
-    if (options.lr && !start.given.has("lr")) *options.lr *= factor() / before;
+  if (!options.batch_size) options.batch_size = choose_batch_size(start, rows, shuffle);
+  int64_t& batch_size = *options.batch_size;
+  bool damps = adapts;
+  if (base != nullptr) {
+    const Options was = base->card.options.options();
+    if (was.damping && rows && !start.given.has("batch-size")) {
+      batch_size =
+          std::min(batch_size, std::max(default_batch_size(rows, kAnyThreads), kUsualBatch));
+    }
+    const bool changed = was.batch_size != batch_size;
+    if (changed && !start.given.has("lr") && was.lr == was.batch_size.transform(rate_for))
+      options.lr.reset();
+    damps = adapts && (changed || was.damping);
   }
-  if (!options.lr) options.lr = default_rate(model, options.optimizer) * factor();
-  if (!options.damping && adapts) options.damping = default_damping(*options.batch_size);
+  if (!options.lr) options.lr = rate_for(adapts ? batch_size : kUsualBatch);
+  if (!options.damping && damps) options.damping = default_damping(batch_size);
+  if (options.damping == 0) options.damping.reset();
 }
 
 // A step moves one row for each field, and they all move the same logit. So the more fields there
@@ -220,7 +236,7 @@ Plan::Plan(Options options, const Start& start, Dataset& data, Dataset* valid,
   if (base != nullptr) inputs.base = base->card.result.kept.digest;
 
   const Model& model = find_model(options.model);
-  choose_batches(options, model, start, data.rows(), order.shuffle);
+  choose_step(options, start, data.rows(), order.shuffle, base);
   const std::optional<int64_t> passes = choose_passes(
       options, validation, data.can_reread() && (valid == nullptr || valid->can_reread()));
   if (!options.sparse_lr) options.sparse_lr = default_sparse_rate(model, schema.fields(), passes);

@@ -35,8 +35,8 @@ struct Plan {
     int format = ModelCard().format;
     int64_t known_rows = 0;
     Settings given = Settings();  // by the user, and not by a default or the base
-    // That share a step, in all ranks. A run that is resumed keeps the batches that it began with.
-    std::optional<int64_t> threads;
+    int64_t threads = 1;          // that share a step, in all ranks
+    std::optional<int64_t> resumed_batch_size;
   };
 
   // `valid` and `base` may be null.

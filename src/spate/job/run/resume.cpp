@@ -2,8 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include "spate/job/run/batch_size.h"
-
 namespace spate {
 namespace {
 
@@ -160,9 +158,11 @@ std::optional<Outcome> prepare_run(RunContext& run, std::optional<ModelReader>& 
   if (run.base) start.schema = run.publisher.open_gate(std::move(start.schema));
   if (stopped && stopped->schema.is_literal())
     start.schema = stopped->schema;  // which would be inferred otherwise now
-  const bool same_input = published && published->inputs.data == mark_of(data, published->format);
-  if (const auto& begun = stopped || !same_input ? stopped : published)
-    start.threads = threads_for_batch(begun->recipe().optimizer.batch_size);
+  if (stopped) {
+    start.resumed_batch_size = stopped->options.options().batch_size;
+  } else if (published && published->inputs.data == mark_of(data, published->format)) {
+    start.resumed_batch_size = published->options.options().batch_size;
+  }
   run.make_plan(std::move(start));
 
   if (stopped) {

@@ -30,8 +30,7 @@ void RunContext::make_plan(Plan::Start start) {
     return runtime.compute(i).kernels.cores() != nullptr;
   });
   const bool shares_steps = on_cpu && options.mode != "async";
-  const int64_t threads = shares_steps ? ranks.sum(int64_t{runtime.pool().threads()}) : 1;
-  if (!start.threads) start.threads = threads;
+  if (shares_steps) start.threads = ranks.sum(int64_t{runtime.pool().threads()});
   plan.emplace(options, start, data, valid ? &*valid : nullptr, base ? &*base : nullptr, observer);
   plan->order.with_uses = !on_cpu;
   report.follow(*plan);

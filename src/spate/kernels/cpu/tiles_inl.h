@@ -71,7 +71,7 @@ struct Tile {
       each([&](Vector& sum, int, int64_t i)
                HWY_ATTR { sum = hn::Add(sum, lanes.load(out.bias[i])); });
     }
-    // Max() returns its second argument for a NaN on x86 alone.
+    // Not Max(), which may lose a NaN.
     if (out.relu) {
       each([](Vector& sum, int, int64_t)
                HWY_ATTR { sum = hn::IfThenZeroElse(hn::Lt(sum, all(0)), sum); });
@@ -152,7 +152,10 @@ HWY_NOINLINE void combine_tiles(const Combination& whole, int64_t width) {
   for (int64_t list = 0; list < c.lists; ++list) {
     int64_t j = list * c.step + c.from;
     int64_t end = list * c.step + c.to;
-    if (c.offsets != nullptr) j = c.offsets[j], end = c.offsets[end];
+    if (c.offsets != nullptr) {
+      j = c.offsets[j];
+      end = c.offsets[end];
+    }
     Tile<1, kVectors, kWhole> tile;
     tile.lanes.count = width;
     tile.begin(c.out, list);

@@ -75,6 +75,7 @@ Batch Collator::collate(std::span<const Block> blocks, std::span<const RowPlace>
   const auto positions = make<int32_t>(batch.inputs.ids.index.values, {std::ssize(gathered_)});
   const auto distinct = deduplicator_.run(gathered_, positions);
   group_keys(distinct, batch);
+  if (need_ != Need::kKeys) count(batch);
   if (need_ == Need::kUses) transpose(batch);
   for (const int64_t field : shape_.histories) {
     batch.inputs.histories.push_back(
@@ -129,37 +130,38 @@ void Collator::gather_lists(std::span<const Block> blocks, std::span<const RowPl
   *offset = static_cast<int32_t>(end);
 }
 
-// A counting sort of the keys by group. The pass that has the IDs follow it also counts them.
+// A counting sort of the keys by group. The IDs follow them, and name their spaces.
 void Collator::group_keys(std::span<const uint64_t> distinct, Batch& batch) {
   const int64_t keys = std::ssize(distinct);
   const auto grouped = make<uint64_t>(batch.keys.keys, {keys});
   std::array<int32_t, kKeyGroups> next = {};
   cursors_.resize(keys);
   const std::span<int32_t> places = cursors_;
-  for (int64_t i = 0; i < keys; ++i) ++next[places[i] = key_group(distinct[i])];
+  std::ranges::transform(distinct, places.begin(), key_group);
+  for (const int32_t group : places) ++next[group];
   std::exclusive_scan(next.begin(), next.end(), next.begin(), 0);
-  for (int64_t i = 0; i < keys; ++i) grouped[places[i] = next[places[i]]++] = distinct[i];
+  for (int32_t& place : places) place = next[place]++;
+  for (int64_t i = 0; i < keys; ++i) grouped[places[i]] = distinct[i];
   batch.keys.grouped = true;
 
   const auto positions = batch.inputs.ids.index.values.host<int32_t>();
   const auto spaces = make<uint16_t>(batch.keys.spaces, {keys});
-  const auto follow = [=, of_field = std::span(shape_.spaces)](int64_t entry, int64_t field) {
-    const int32_t position = positions[entry] = places[positions[entry]];
-    spaces[position] = of_field[field];
-    return position;
-  };
-  if (need_ == Need::kKeys) {
-    return for_each_id(batch, fields_,
-                       [=](int64_t entry, int64_t, int64_t field) { follow(entry, field); });
-  }
+  for (int32_t& position : positions) position = places[position];
+  for_each_id(batch, fields_, [&](int64_t entry, int64_t /*row*/, int64_t field) {
+    spaces[positions[entry]] = shape_.spaces[field];
+  });
+}
 
+void Collator::count(Batch& batch) {
+  const int64_t keys = batch.keys.keys.size();
+  const auto positions = batch.inputs.ids.index.values.host<const int32_t>();
+  const auto labels = batch.inputs.labels.host<const float>();
   counts_.assign(keys, 0);
   const std::span<uint64_t> counts = counts_;
-  const auto labels = batch.inputs.labels.host<const float>();
-  for_each_id(batch, fields_,
-              [=, targets = shape_.targets](int64_t entry, int64_t row, int64_t field) {
-                counts[follow(entry, field)] += uint64_t{labels[row * targets] > 0} << 32 | 1;
-              });
+  const int64_t targets = shape_.targets;
+  for_each_id(batch, fields_, [=](int64_t entry, int64_t row, int64_t /*field*/) {
+    counts[positions[entry]] += uint64_t{labels[row * targets] > 0} << 32 | 1;
+  });
   const auto shows = make<float>(batch.keys.shows, {keys});
   const auto clicks = make<float>(batch.keys.clicks, {keys});
   for (int64_t i = 0; i < keys; ++i) {

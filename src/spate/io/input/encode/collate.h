@@ -41,6 +41,7 @@ class Collator {
                      BatchInputs& inputs) const;
   void gather_lists(std::span<const Block> blocks, std::span<const RowPlace> rows, Links& ids);
   void group_keys(std::span<const uint64_t> distinct, Batch& batch);
+  void count(Batch& batch);
   void transpose(Batch& batch);
 
   RowShape shape_;

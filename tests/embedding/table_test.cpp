@@ -3,7 +3,6 @@
 #include <gmock/gmock.h>
 
 #include <atomic>
-#include <numeric>
 #include <thread>
 
 #include "spate/base/error.h"
@@ -96,7 +95,7 @@ TEST_F(TableTest, TakesKeysThatAreGroupedAsItTakesAnyOthers) {
   const auto digest = [&](bool grouped) {
     Table table({.dim = 2}, allocator, pool);
     std::vector<float> gradients(keys.size() * table.width());
-    std::iota(gradients.begin(), gradients.end(), 0.0F);
+    for (int i = 0; float& gradient : gradients) gradient = static_cast<float>(i++);
     table.push({keys, spaces, counts, counts, grouped}, gradients, 0);
     EXPECT_EQ(count_with_rows(table, keys), 150);
     return table.digest();

@@ -150,3 +150,10 @@ std::string Files::refusal_of(const std::function<void()>& work) {
 }
 
 }  // namespace spate
+
+// Arrow drops references in code that ThreadSanitizer cannot see into. When the last one frees a
+// buffer that another thread has finished with, that looks like a race.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the sanitizer's name
+extern "C" const char* __tsan_default_suppressions() {
+  return "race:libarrow.so\nrace:libparquet.so";
+}

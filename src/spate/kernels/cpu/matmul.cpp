@@ -31,11 +31,10 @@ bool processor_has(dnnl::cpu_isa instructions) {
 }
 
 // Without AVX-512, oneDNN's sgemm is faster than its primitives. But it packs its inputs on every
-// call, which a thin product does not repay.
+// call, which a product of few rows does not repay.
 bool suits_sgemm(const ProductShape& shape) {
-  constexpr int64_t kThinnest = 32;
-  return !shape.bf16 && !processor_has(dnnl::cpu_isa::avx512_core) &&
-         std::min({shape.m, shape.n, shape.k}) >= kThinnest;
+  constexpr int64_t kFewestRows = 32;
+  return !shape.bf16 && !processor_has(dnnl::cpu_isa::avx512_core) && shape.m >= kFewestRows;
 }
 
 void sgemm(const ProductShape& shape, const float* a, const float* b, const float* bias,

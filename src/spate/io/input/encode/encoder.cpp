@@ -205,7 +205,8 @@ class Encoder::Run {
       return true;
     }
     if (e_.targets_[plan.target].is_regression())
-      return set_each_typed([&](size_t i, Number number) { return set_amount(i, plan, number); });
+      return set_each_typed(
+          [&](size_t i, Number number) { return set_regression_label(i, plan, number); });
     return set_each_typed([&](size_t i, Number number) {
       const bool is_bit = number.value == 0 || number.value == 1;
       return is_bit && set_label(i, plan, number.value == 1 ? "1" : "0");
@@ -222,7 +223,7 @@ class Encoder::Run {
   }
 
   // These three return whether the value is sound.
-  bool set_amount(size_t i, const Plan& plan, Number number) {
+  bool set_regression_label(size_t i, const Plan& plan, Number number) {
     const Target& target = e_.targets_[plan.target];
     label(i, plan) = static_cast<float>((number.value - target.mean) / target.deviation);
     return is_regression_label(number) && !std::isinf(label(i, plan));
@@ -250,7 +251,7 @@ class Encoder::Run {
     for (size_t i = 0; i < rows_.size(); ++i) {
       const std::string_view text = only_value(rows_[i], plan.column);
       const Number number = parse_quantity(text, decimal_);
-      if (set_amount(i, plan, number)) continue;
+      if (set_regression_label(i, plan, number)) continue;
       if (number.state == Number::State::kAmbiguous || number.state == Number::State::kOtherMark) {
         refuse_number(rows_[i], plan.column, text, number.state);
       } else {

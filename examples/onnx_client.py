@@ -11,9 +11,11 @@ import json
 import math
 import re
 import sys
+import unicodedata
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timezone
 from decimal import Decimal
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -29,6 +31,7 @@ TRUTHS = dict.fromkeys(["true", "yes", "1", "t", "y"], True)
 TRUTHS |= dict.fromkeys(["false", "no", "0", "f", "n"], False)
 UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 NUMERAL = r"-?(0|[1-9][0-9]*)(\.[0-9]+([eE][+-]?[0-9]+)?|[eE][+-][0-9]+)?"
+HAN = r"([\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0003ffff])"
 
 
 def trim(text: str) -> str:
@@ -54,7 +57,7 @@ def spell_numeral(text: str) -> str:
 
 def spell_id(text: str, spelling: str = "text") -> str:
     text = spell_literally(text)
-    if spelling == "literal":
+    if spelling in ("literal", "words"):
         return text
     if text in NULLS if spelling == "text" else text.lower() in MISSING:
         return ""
@@ -94,8 +97,18 @@ def read_time(text: str) -> float:
     return (moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)).timestamp()
 
 
+def words_of(text: str) -> list[str]:
+    if not spell_id(text):
+        return []
+    text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", text).casefold())
+    runs = groupby(re.sub(HAN, r" \1 ", text), lambda c: unicodedata.category(c)[0] in "LMN")
+    return ["".join(run) for is_word, run in runs if is_word]
+
+
 def split(text: str, entry: Entry) -> list[tuple[str, float]]:
     """A cell's items, and their weights."""
+    if entry["kind"] == "text":
+        return [(word, 1.0) for word in words_of(text)]
     brackets = ["[]"] if entry["spelling"] == "literal" else ["[]", "{}", "()"]
     printed = trim(text)[:1] + trim(text)[-1:] in brackets
     separator = entry["separator"] or ("," if entry["is_list"] and printed else "")
@@ -129,7 +142,8 @@ class Client:
                         weights.append(weight)
                 offsets.append(len(keys))
             for entry in self.about["numbers"]:
-                items = split(row[entry["column"]], entry)
+                if entry["item"] == 0:
+                    items = split(row[entry["column"]], entry)
                 text = items[entry["item"] if len(items) > 1 else 0][0]
                 is_time = entry["kind"] == "time"
                 numbers.append(read_time(text) if is_time else read_number(text, entry["spelling"]))

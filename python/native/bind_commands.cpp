@@ -80,7 +80,7 @@ Array embeddings(const Predictor& predictor, const std::string& column,
 }
 
 std::string describe(const Path& model) {
-  return ModelCard::of(ModelReader(model), model)
+  return ModelCard::described_by(ModelReader(model), model)
       .json()
       .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }

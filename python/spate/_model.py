@@ -44,9 +44,10 @@ def train(
 ) -> Model:
     """Train a model, as `spate train` does, with its options.
 
-    `data` and `valid` are paths or tables. Without `out`, the model is in a temporary folder
-    until it is saved. `callback` is called with each `Step`. Ctrl-C, or an exception from the
-    callback, stops the run after saving a checkpoint in `out`.
+    `data` and `valid` are paths or tables, and `join` may be a dict of those by their keys. Without
+    `out`, the model is in a temporary folder until it is saved. `callback` is called with each
+    `Step`. Ctrl-C, or an exception from the callback, stops the run after saving a checkpoint in
+    `out`.
     """
     settings = settings_of(Command.TRAIN, {"data": data, "label": label, **options})
     scratch = None if settings.has("out") else _Scratch()

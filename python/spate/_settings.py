@@ -20,7 +20,7 @@ class Table(Protocol):
 
 Path: TypeAlias = str | os.PathLike[str]
 Data: TypeAlias = Path | Table | Sequence[Path | Table]
-Option: TypeAlias = Data | float | Iterable[str | float] | None
+Option: TypeAlias = Data | float | Iterable[str | float] | Mapping[str, Path | Table] | None
 
 # The options that take data, and what messages call a table that they are given.
 _TABLE_NAMES = {"data": "table", "valid": "validation table"}
@@ -36,7 +36,9 @@ def settings_of(command: _core.Command, options: Mapping[str, Option]) -> _core.
         _, has_default = declared.get(name.replace("_", "-"), (None, None))
         if value is None and has_default is not None:
             continue
-        if isinstance(value, str | bytes) or not isinstance(value, Iterable):
+        if name == "join" and isinstance(value, Mapping):
+            _set_joins(settings, value)
+        elif isinstance(value, str | bytes) or not isinstance(value, Iterable):
             settings.set_typed(name, _word(value))
         elif (items := [_word(item) for item in value]) or has_default is not False:
             settings.set(name, items)
@@ -81,6 +83,21 @@ def _stream_of(table: Table, name: str) -> object:
         return table.__arrow_c_stream__()
     except (ValueError, TypeError, OverflowError, NotImplementedError) as error:
         raise InputError(f"cannot read {name}: {error}") from error
+
+
+def _set_joins(settings: _core.Settings, tables: Mapping[str, object]) -> None:
+    words = []
+    for key, table in tables.items():
+        name = f"<side table {len(words) + 1}>"
+        if isinstance(table, Table):
+            settings.give_frame(name, _stream_of(table, name))
+        elif not isinstance(table, str | bytes | os.PathLike):
+            raise TypeError(
+                f"join takes a path or a table for each column, not {type(table).__name__}"
+            )
+        words.append(_word(name if isinstance(table, Table) else table) + b":" + _word(key))
+    if words:
+        settings.set("join", words)
 
 
 def _set_data(settings: _core.Settings, option: str, data: object) -> None:

@@ -4,6 +4,7 @@ import decimal
 import uuid
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -96,6 +97,27 @@ def test_an_ordinary_frame_gives_the_model_of_pyarrows_table():
     )
     frame = frame.set_index("site", append=True)
     assert spate.train(frame, **QUICK).digest == spate.train(pa.table(frame), **QUICK).digest
+
+
+def test_a_frame_can_be_a_side_table_that_goes_with_the_model():
+    log = frame_of(repeated(range(20), int))
+    items = pd.DataFrame(
+        {
+            "title": ["Odd one" if x % 2 else "Even one" for x in range(24)],
+            "image": [np.float32([x % 2, x / 7]) for x in range(24)],
+        },
+        index=pd.Index(list(range(23, -1, -1)), name="x"),
+    )
+    model = spate.train(log, join={"x": items}, text="title", **QUICK | {"epochs": 9})
+    model.save("copy")
+    new = pd.DataFrame({"site": ["a", "a"], "x": [22, 23]})
+    even, odd = scores = spate.load("copy").predict(new, progress=False)
+    assert even < 0.5 < odd
+    model.export_onnx("model.onnx", progress=False)
+    (exported,) = onnxruntime.InferenceSession("model.onnx").run(None, model.encode(new))
+    assert exported[:, 0] == pytest.approx(scores, abs=1e-5)
+    with pytest.raises(TypeError, match="join takes"):
+        spate.train(log, join={"x": 3}, **QUICK)
 
 
 def test_a_mixed_series_is_no_table():

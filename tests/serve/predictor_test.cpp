@@ -262,6 +262,38 @@ TEST_F(PredictorTest, GivesTheKeysThatTheDocsList) {
   EXPECT_GE(checked, 10);
 }
 
+TEST_F(PredictorTest, JoinsTheSideTableThatTheModelKeeps) {
+  Rows items;
+  for (int item = 0; item < 25; ++item) {
+    items.cells["item"].push_back(fmt::format("i{}", item));
+    items.cells["title"].push_back(item % 2 == 0 ? "An even one" : "Odd");
+    items.cells["image"].push_back(fmt::format("{}.5|{}", item, item % 2));
+  }
+  const std::string table = folder / "items.csv";
+  items.write(table);
+  const Predictor predictor = trained(
+      {{"join", {table + ":item"}}, {"text", {"title"}}, {"list", {"history:|", "image:|"}}});
+  std::filesystem::remove(table);
+  EXPECT_THAT(predictor.columns(),
+              testing::UnorderedElementsAre("user", "item", "history", "age", "price", "seen"));
+  EXPECT_THAT(predictor.score(Request(rows).columns), Pointwise(FloatNear(1e-6F), predicted()));
+  EXPECT_THAT(predictor.embeddings("title", std::array<std::string_view, 1>{"EVEN"}), Each(Not(0)));
+}
+
+TEST_F(PredictorTest, TakesFreeTextAndVectors) {
+  for (size_t row = 0; row < 300; ++row) {
+    rows.cells["query"].push_back(fmt::format("Red shoes: size {}", row % 9));
+    rows.cells["image"].push_back(fmt::format("[{}.5 {}]", row % 7, row % 2));
+  }
+  const Predictor predictor = trained_on(rows, {{"text", {"query"}}, {"ignore", {"watched"}}});
+  Request request(rows);
+  EXPECT_THAT(predictor.score(request.columns), Pointwise(FloatNear(1e-6F), predicted()));
+
+  const std::array<std::string_view, 1> broken = {"caf\xE9"};
+  request["query"].values = broken;
+  EXPECT_THAT([&] { predictor.score(request.columns); }, refuses("not UTF-8"));
+}
+
 TEST_F(PredictorTest, GivesTheVectorsOfIds) {
   const Predictor predictor = trained();
   const auto vector_of = [&](std::string_view column, std::string_view id) {

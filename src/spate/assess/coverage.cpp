@@ -18,12 +18,23 @@ std::vector<char> which_are_unseen(std::span<const float> table_rows, size_t key
   return unseen;
 }
 
+int64_t rows_of_zeros(const Batch& batch, Feature::Run run) {
+  const auto numbers = batch.inputs.numbers.host<const float>();
+  const int64_t width = batch.inputs.numbers.columns();
+  int64_t rows = 0;
+  for (int64_t row = 0; row < batch.rows; ++row) {
+    const auto own = numbers.subspan(row * width + run.first, run.end - run.first);
+    rows += std::ranges::all_of(own, [](float number) { return number == 0; }) ? 1 : 0;
+  }
+  return rows;
+}
+
 }  // namespace
 
 CoverageMeter::CoverageMeter(const Schema& schema)
     : features_(features_of(schema)), fields_(schema.fields()), counts_(features_.size()) {
   for (size_t i = 0; i < features_.size(); ++i) {
-    if (!features_[i].missing_key) without_keys_.push_back(i);
+    if (!features_[i].missing_key && !features_[i].missing_if_zero) without_keys_.push_back(i);
   }
 }
 
@@ -37,6 +48,7 @@ void CoverageMeter::add(const Batch& batch, std::span<const float> table_rows) {
 
   rows_ += batch.rows;
   for (auto&& [feature, counts] : std::views::zip(features_, counts_)) {
+    if (feature.missing_if_zero) counts.missing += rows_of_zeros(batch, feature.numbers);
     for (int64_t row = 0; feature.missing_key && row < batch.rows; ++row) {
       const int64_t cell = row * fields_ + feature.fields.end - 1;
       for (int64_t entry = start_of(cell); entry < start_of(cell + 1); ++entry) {

@@ -77,7 +77,7 @@ Profile Profile::of(const Batch& sample, const Schema& schema, Embeddings& table
     const SchemaColumn& column = *schema.find(feature.name);
     if (column.kind == SchemaColumn::Kind::kId)
       profile.distinct_ids[column.name] = coverage_meter.distinct_ids(i);
-    if (column.scales.empty()) continue;
+    if (column.scales.empty() || column.kind == SchemaColumn::Kind::kVector) continue;
 
     const NumberScale& scale = column.scales.back();
     const std::vector<float> numbers = last_numbers_of(feature, sample);

@@ -97,6 +97,8 @@ OptionList columns(InputOptions& o) {
   return {
       {"numeric", &o.numeric, "COL,...", "Read these columns as numbers", {.role = kFixed}},
       {"categorical", &o.categorical, "COL,...", "Read these columns as IDs", {.role = kFixed}},
+      {"text", &o.text, "COL,...", "Read these columns as free text, by their words",
+       {.role = kFixed}},
       {"ignore", &o.ignore, "COL,...", "Leave these columns out", {.role = kFixed}},
       {"numbers", &o.numbers, "HOW",
        "Whether numbers give IDs (bucket, exact value) as well as their value",
@@ -107,6 +109,9 @@ OptionList columns(InputOptions& o) {
       {"share", &o.share, "COL,COL,...",
        "These columns hold the same kind of ID, such as an item and a history of items; may be "
        "repeated", {.role = kFixed, .split = kNever}},
+      {"join", &o.join, "FILE:COL",
+       "Give each row the columns of this side table's row with the same COL, or with FILE:COL=KEY "
+       "the same KEY. The model keeps the table; may be repeated", {.split = kNever}},
       {"pooling", &o.pooling, "HOW",
        "How a list's embeddings are combined, in place of the mean, or the sum if weighted",
        {.role = kFixed, .choices = {"sum", "mean"}}},

@@ -3,6 +3,7 @@
 #include "spate/saved/model_card.h"
 
 #include "spate/base/error.h"
+#include "spate/io/input/join/side_table.h"
 #include "spate/saved/quality_json.h"
 
 namespace spate {
@@ -135,7 +136,20 @@ Json ModelCard::json() const {
           {"provenance", provenance}, {"reference", reference}};
 }
 
+std::function<NamedTensors(Allocator&)> ModelCard::side_tables() const {
+  return std::bind_front(input::save_side_tables, schema);
+}
+
 ModelCard ModelCard::of(const ModelReader& model, const std::string& folder) {
+  ModelCard card = described_by(model, folder);
+  if (card.schema.joins.empty()) return card;
+  Allocator allocator;
+  const NamedTensors tables = model.side_tables(allocator);
+  reading(folder, [&] { input::restore_side_tables(tables, card.schema); });
+  return card;
+}
+
+ModelCard ModelCard::described_by(const ModelReader& model, const std::string& folder) {
   return reading(folder, [&json = model.description(), &folder] {
     ModelCard card = {.schema = json.at("schema"),
                       .options = json.at("options").get<Settings>(),
@@ -159,7 +173,7 @@ ModelCard ModelCard::of(const ModelReader& model, const std::string& folder) {
 
 std::optional<ModelCard> ModelCard::find(const std::string& folder, Saved saved) {
   return ModelReader::find(folder, saved).transform([&](const ModelReader& reader) {
-    return of(reader, folder);
+    return described_by(reader, folder);
   });
 }
 

@@ -5,6 +5,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
+#include <functional>
 #include <string>
 
 #include "spate/assess/norm.h"
@@ -53,7 +54,12 @@ struct ModelCard {
   Recipe recipe() const;
 
   nlohmann::json json() const;
+  // For ModelWriter::keep_side_tables().
+  std::function<NamedTensors(Allocator&)> side_tables() const;
+
   static ModelCard of(const ModelReader& model, const std::string& folder);
+  // These two read no data file, so their schema lacks its side tables and cannot encode rows.
+  static ModelCard described_by(const ModelReader& model, const std::string& folder);
   // Nothing if the folder does not hold that.
   static std::optional<ModelCard> find(const std::string& folder, Saved saved);
 };

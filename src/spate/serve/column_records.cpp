@@ -58,8 +58,9 @@ ColumnRecords::ColumnRecords(std::span<const Column> columns, const Schema& sche
     named->add(std::string(column.name));
   }
   for (const SchemaColumn& column : schema.columns) {
-    const auto at =
-        column.is_feature() && column.is_list() ? named->find(column.name) : std::nullopt;
+    const auto at = column.is_feature() && column.is_list() && !column.join
+                        ? named->find(column.name)
+                        : std::nullopt;
     if (at && columns[*at].offsets.empty() && input::lacks_separator(column, columns[*at].values)) {
       throw InputError(
           "the model reads column {} as a list, and knows no separator for it. Give its items one "

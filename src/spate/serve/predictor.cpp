@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "spate/assess/features.h"
 #include "spate/base/error.h"
 #include "spate/base/text.h"
 #include "spate/base/units.h"
@@ -10,6 +11,7 @@
 #include "spate/io/input/encode/graph_layout.h"
 #include "spate/io/input/encode/keys.h"
 #include "spate/io/input/text/spelling.h"
+#include "spate/io/input/text/words.h"
 #include "spate/kernels/cpu/cpu_backend.h"
 #include "spate/saved/loaded_model.h"
 #include "spate/saved/model_card.h"
@@ -70,7 +72,7 @@ class Predictor::Loaded {
     if (dim() == 0) throw InputError("the model has no vectors. Train one that is not lr.");
     const int64_t width = model_.table().width();
     std::vector<float> rows(ids.size() * width);
-    model_.table().look_up(keys_of(cell_of(column), ids), rows);
+    model_.table().look_up(keys_of(column_of_ids(column), ids), rows);
     std::vector<float> vectors(ids.size() * dim());
     for (size_t i = 0; i < ids.size(); ++i)
       std::copy_n(&rows[i * width], dim(), &vectors[i * dim()]);
@@ -98,32 +100,33 @@ class Predictor::Loaded {
     }
   }
 
-  const input::GraphLayout::Cell& cell_of(std::string_view column) const {
-    const auto& cells = layout_.cells;
-    const auto found =
-        std::ranges::find(cells, schema().find(column), &input::GraphLayout::Cell::column);
-    if (found != cells.end()) return *found;
-    std::vector<std::string> names(cells.size());
-    std::ranges::transform(cells, names.begin(),
-                           [](const auto& cell) { return cell.column->name; });
+  const SchemaColumn& column_of_ids(std::string_view column) const {
+    std::vector<std::string> names;
+    for (const Feature& feature : features_of(schema())) {
+      if (feature.has_ids) names.push_back(feature.name);
+    }
+    const SchemaColumn* found = schema().find(column);
+    if (found != nullptr && std::ranges::contains(names, found->name)) return *found;
     throw InputError("the model has no column of IDs named {}. It has {}.{}", quote(column),
                      names.empty() ? "none" : input::quote_some(names), suggest(column, names));
   }
 
-  static std::vector<uint64_t> keys_of(const input::GraphLayout::Cell& cell,
-                                       std::span<const std::string_view> ids) {
-    const uint64_t seed = cell.field.seed;
-    const Spelling spelling = cell.column->spelling;
+  std::vector<uint64_t> keys_of(const SchemaColumn& column,
+                                std::span<const std::string_view> ids) const {
+    const uint64_t seed = input::space_seed(schema().spaces(column).back().name);
+    const Spelling spelling = column.spelling;
     std::string scratch;
     std::vector<uint64_t> keys(ids.size());
     std::ranges::transform(ids, keys.begin(), [&](std::string_view id) {
-      if (cell.column->kind == SchemaColumn::Kind::kId)
+      if (column.is_text())
+        return input::key_of(input::fold_text(input::trim(id)).value_or(""), seed);
+      if (column.kind == SchemaColumn::Kind::kId)
         return input::key_of(input::spell_id(id, spelling, scratch), seed);
       id = input::trim(id);
       const input::Number number =
           input::parse_feature(id, input::DecimalMark::kLikelyPoint, spelling);
       if (number.state > input::Number::State::kMissing) {
-        throw InputError("column {} holds integers, and {} is not one.", quote(cell.column->name),
+        throw InputError("column {} holds integers, and {} is not one.", quote(column.name),
                          quote(id));
       }
       return input::exact_key(id, number, seed);

@@ -57,8 +57,8 @@ class Predictor {
 
   // The length of an ID's vector: 0 in a model that has none.
   int64_t dim() const;
-  // [ids, dim]: the vectors of some values of a column of IDs or integers. One that has no row in
-  // the table gives zeros. A model of several members gives its first member's.
+  // [ids, dim]: the vectors of some values of a column of IDs, words or integers. One that has no
+  // row in the table gives zeros. A model of several members gives its first member's.
   std::vector<float> embeddings(std::string_view column,
                                 std::span<const std::string_view> ids) const;
 

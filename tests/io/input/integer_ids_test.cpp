@@ -70,6 +70,41 @@ TEST_F(IntegerIds, QuantitiesStayNumbersThoughEachPersonHasTheirOwn) {
   EXPECT_EQ(kind_of("days_active", std::identity()), kInteger);
 }
 
+TEST_F(IntegerIds, AFewCodesAreKnownByTheirUnevenCounts) {
+  const auto code = [](int64_t i) { return i < 900 ? 1 : i < 902 ? 2 : i < 1600 ? 3 : 7; };
+  EXPECT_EQ(kind_of("c", code), kId);
+  EXPECT_EQ(kind_of("c", code, [](double i) { return i < 900    ? -2
+                                                     : i < 1600 ? 0.5
+                                                                : 2; }),
+            kInteger);
+  // A rating, a count of dozens, and amounts that pile up at 0 and at 999 for "never".
+  EXPECT_EQ(kind_of("c", [](int64_t i) { return i < 400   ? 1
+                                                : i < 700 ? 2 + i % 3
+                                                          : 5; }),
+            kInteger);
+  EXPECT_EQ(kind_of("c", [](int64_t i) { return 12 * (i % 7); }), kInteger);
+  EXPECT_EQ(kind_of("c", [](int64_t i) { return i < 1500 ? 0 : 11 + i % 9; }), kInteger);
+  EXPECT_EQ(kind_of("c", [](int64_t i) { return i < 1500 ? 999 : 1 + i % 9; }), kInteger);
+}
+
+TEST_F(IntegerIds, AreKnownByAnotherColumnThatHasThem) {
+  const auto item = [](int64_t i) { return mix(i % 150) % 100 * (mix(i % 150) % 997); };
+  const Schema schema = infer(table("label,item,before,user,c", 3000, [&](int64_t i) {
+    return fmt::format("{},{},{},{},{}", mix(i) % 2, item(i), item(7 * i + 1), i % 500, i % 90);
+  }));
+  EXPECT_EQ(schema.find("before")->kind, kId);
+  EXPECT_EQ(schema.find("c")->kind, kInteger);
+}
+
+TEST_F(IntegerIds, ThatMayBeIdsKeepThemAmongPlainNumbers) {
+  const std::string text = "label,c,price,flag\n1,3,5,0\n0,4,6,1\n0,1200,7,1\n";
+  const Row row = read(text, {.numbers = "plain"})[2];
+  EXPECT_THAT(row.cells, testing::ElementsAre(Cell{{expected_key("c", "1200")}}));
+  EXPECT_THAT(notices, testing::ElementsAre(says("\"c\"", "--numeric")));
+  EXPECT_EQ(row.numbers, read(text)[2].numbers);
+  EXPECT_EQ(infer(text, {.numeric = {"c"}, .numbers = "plain"}).fields(), 0);
+}
+
 TEST_F(IntegerIds, FlagsOverrideTheName) {
   EXPECT_EQ(infer("label,user\n1,3\n0,4\n", {.numeric = {"user"}}).columns[1].kind, kNumber);
   EXPECT_EQ(infer("label,day_id\n1,3\n0,4\n", {.time = "day_id"}).columns[1].kind, kInteger);

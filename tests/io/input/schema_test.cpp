@@ -197,12 +197,12 @@ TEST_F(Encoding, ListsArePooledByMeanOrSum) {
             (Cell{{key("a"), 0.75}, {key("b"), 0.25}}));
 }
 
-TEST_F(Encoding, AListOfFloatsOfOneLengthIsSoManyNumbers) {
-  const InputOptions options{.numbers = "plain", .list = {"v: "}};
+TEST_F(Encoding, AListThatIsNamedNumericIsSoManyNumbers) {
+  const InputOptions options{.numeric = {"v"}, .numbers = "plain", .list = {"v: "}};
   const std::string text = "label,v\n1,0.5 20.5\n0,\n0,1.5 10.5\n";
   EXPECT_EQ(read(text, options),
             read("label,a,b\n1,0.5,20.5\n0,,\n0,1.5,10.5\n", {.numbers = "plain"}));
-  EXPECT_EQ(infer(text, {.list = {"v: "}}).fields(), 2);
+  EXPECT_EQ(infer(text, {.numeric = {"v"}, .list = {"v: "}}).fields(), 2);
   EXPECT_THAT(refusal("label,v\n1,1 2 3\n", infer(text, options)), says("line 2", "3 values"));
   EXPECT_THAT(refusal(text + "1,1 2 3\n", options), says("\"v\"", "one length"));
 }

@@ -1,5 +1,6 @@
 find_package(FastFloat REQUIRED)
 find_package(hwy REQUIRED)
+find_package(utf8proc REQUIRED CONFIG)
 find_package(xxHash REQUIRED)
 find_library(Iconv_LIBRARY iconv REQUIRED)  # FindIconv would pair libiconv's header with glibc
 find_library(Orc_LIBRARY orc REQUIRED)
@@ -10,6 +11,7 @@ spate_library(input
     arrow/cells.cpp arrow/columnar.cpp arrow/columns.cpp arrow/decoding.cpp arrow/frame_source.cpp
     arrow/marks.cpp arrow/numbers.cpp arrow/records.cpp arrow/text.cpp
     encode/clamps.cpp encode/collate.cpp encode/encoder.cpp encode/graph_layout.cpp
+    encode/encoder_run.cpp encode/vector_coder.cpp
     encode/key_lists.cpp encode/labels.cpp encode/lists.cpp encode/number_coder.cpp encode/row_wise.cpp
     files/compression.cpp files/download.cpp files/file.cpp files/folder.cpp files/glob.cpp
     files/lakehouse.cpp files/listing.cpp files/magic.cpp files/partitions.cpp files/s3.cpp
@@ -19,14 +21,16 @@ spate_library(input
     formats/lines.cpp formats/multislot.cpp formats/orc.cpp formats/orc_trial.cpp
     formats/parallel_survey.cpp formats/parquet.cpp formats/registry.cpp formats/slots.cpp
     formats/text_source.cpp formats/vowpal_wabbit.cpp
-    infer/column_names.cpp infer/column_sample.cpp infer/infer.cpp
+    infer/column_names.cpp infer/column_sample.cpp infer/free_text.cpp infer/infer.cpp
     infer/integer_ids.cpp infer/label_values.cpp infer/leaks.cpp infer/moments.cpp infer/profile.cpp
+    infer/vectors.cpp
+    join/joiner.cpp join/side_file.cpp join/side_table.cpp
     read/bad_rows.cpp read/batch_plan.cpp read/catalog.cpp read/chunk_streams.cpp read/corpus.cpp
     read/hold_out.cpp read/input_cache.cpp read/label_rate.cpp read/notices.cpp read/order.cpp
     read/passthrough_columns.cpp read/splits.cpp read/stream.cpp read/survey.cpp read/time_split.cpp
     read/window_reader.cpp read/window_size.cpp
     text/csv_splitter.cpp text/cutter.cpp text/quantities.cpp text/scanner.cpp text/spelling.cpp
-    text/times.cpp text/transcode.cpp text/values.cpp
+    text/times.cpp text/transcode.cpp text/values.cpp text/words.cpp
   PUBLIC Spate::comm Spate::data Spate::objectives nlohmann_json::nlohmann_json
   PRIVATE Arrow::arrow_shared Parquet::parquet_shared FastFloat::fast_float xxHash::xxhash
-          hwy::hwy ${Iconv_LIBRARY} ${Orc_LIBRARY})
+          hwy::hwy utf8proc::utf8proc ${Iconv_LIBRARY} ${Orc_LIBRARY})

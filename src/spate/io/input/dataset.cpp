@@ -14,6 +14,7 @@
 #include "spate/io/input/infer/infer.h"
 #include "spate/io/input/infer/label_values.h"
 #include "spate/io/input/infer/profile.h"
+#include "spate/io/input/join/joiner.h"
 #include "spate/io/input/options.h"
 #include "spate/io/input/read/column_filter.h"
 #include "spate/io/input/read/corpus.h"
@@ -213,6 +214,8 @@ struct Dataset::State {
     return {schema, plain.options, labelled, services.allocator};
   }
 
+  Joiner joiner() const { return {plain, services.allocator, services.pool}; }
+
   // The columns that a reader needs.
   ColumnFilter wanted(const Encoder& encoder, std::vector<std::string> names = {}) const {
     std::ranges::move(encoder.columns(), std::back_inserter(names));
@@ -260,22 +263,12 @@ Schema Dataset::infer_schema(LabelNeed need) {
   }
   const bool whole =
       catalog != nullptr ? chunks.size() == catalog->entries().size() : s.corpus.pipe_ended();
-  Schema schema = input::infer_schema(
-      {sample, whole, need == LabelNeed::kRequired, s.plain.options, s.plain.notify},
-      s.services.pool);
-  const Labels labels(schema, s.plain.options);
-  const CountedRates rates = s.counted_rates(sample, schema, nullptr);
-  s.learnt.classes.clear();
-  for (auto&& [target, rate] : std::views::zip(schema.targets, rates)) {
-    if (target.is_regression()) continue;
-    Classes& classes = s.learnt.classes.emplace_back();
-    if (rate) {
-      target.mean = *rate;
-      classes = {.positive = *rate > 0, .negative = *rate < 1};
-    } else {
-      classes.add(sample, target.name, labels);
-    }
-  }
+  Joiner joiner = s.joiner();
+  const Inference inference = {sample,          whole,          need == LabelNeed::kRequired,
+                               s.plain.options, s.plain.notify, joiner.files()};
+  Schema schema = joiner.with_tables(input::infer_schema(inference, s.services.pool), sample);
+  s.learnt.classes = apply_rates(s.counted_rates(sample, schema, nullptr), sample,
+                                 Labels(schema, s.plain.options), schema.targets);
   s.corpus.note_inferred(schema);
   s.note_sorting(sample, schema);
   return schema;
@@ -283,7 +276,7 @@ Schema Dataset::infer_schema(LabelNeed need) {
 
 Schema Dataset::continue_schema(const Schema& stored) {
   State& s = *state_;
-  Schema schema = amend_schema(stored, s.plain.options);
+  Schema schema = s.joiner().with_newer_tables(amend_schema(stored, s.plain.options));
   const SchemaColumn* weight = schema.find(SchemaColumn::Kind::kWeight);
   const SchemaColumn* before = stored.find(SchemaColumn::Kind::kWeight);
   if (weight != nullptr && (before == nullptr || before->name != weight->name)) {

@@ -8,6 +8,7 @@
 #include "spate/base/text.h"
 #include "spate/io/input/encode/labels.h"
 #include "spate/io/input/encode/lists.h"
+#include "spate/io/input/join/side_file.h"
 
 namespace spate::input {
 namespace {
@@ -35,6 +36,7 @@ void check_options(const InputOptions& options) {
                      quote(options.delimiter));
   }
   for (const std::string& text : options.list) std::ignore = ListFlag(text, {});
+  for (const std::string& text : options.join) std::ignore = JoinFlag(text);
   const std::vector<std::string> negative = label_texts(options.negative);
   for (const std::string& value : label_texts(options.positive)) {
     if (!std::ranges::contains(negative, value)) continue;

@@ -42,6 +42,11 @@ struct InputOptions {
   std::vector<std::string> list;   // COL:SEP, or COL:SEP:SEP2 for items such as id=weight
   std::vector<std::string> share;  // each is COL,COL,...: columns with one namespace of IDs
   std::string pooling;             // "sum" or "mean"; by default, sum only if items have weights
+  std::vector<std::string> text;   // columns of free text
+
+  // FILE:COL, or FILE:COL=KEY if the table has another name for it. With a stored schema, each
+  // replaces a table that it has.
+  std::vector<std::string> join;
 
   Frames frames;  // a path that is one of these names means that frame, not a file
 };

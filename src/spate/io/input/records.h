@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -49,6 +50,18 @@ struct Cells {
   void clear();
   // Keeps a copy of text that is not in the chunk.
   std::string_view store(std::string_view text);
+};
+
+// One column of a chunk whose cells are lists of floats. A missing item is NaN.
+struct FloatLists {
+  std::vector<float> values;
+  std::vector<size_t> offsets = {0};
+
+  // Empty if the row has none, which text may write as a lone NA.
+  std::span<const float> of(int64_t row) const {
+    const auto list = std::span(values).subspan(offsets[row], offsets[row + 1] - offsets[row]);
+    return list.size() == 1 && std::isnan(list[0]) ? list.first(0) : list;
+  }
 };
 
 // The bad rows of a chunk, and why the first of them is bad.
@@ -134,6 +147,8 @@ class Records {
   virtual bool read_numbers(size_t /*column*/, std::vector<double>& /*numbers*/) const {
     return false;
   }
+  // The same for a column that the file stores as lists of floats. It appends to `lists`.
+  virtual bool read_float_lists(size_t /*column*/, FloatLists& /*lists*/) const { return false; }
   // Another shortcut: the cells of every column by rows, or null if they are not laid out so.
   virtual const CsvSplitter* by_rows() const { return nullptr; }
   // What the column holds if read() would refuse that, as in "lists of lists"; or "".

@@ -23,6 +23,9 @@ std::string kind_text(const Schema& schema, const SchemaColumn& column) {
   if (const Target* target = target_in(schema, column);
       target != nullptr && target->is_regression())
     return "amount";
+  if (column.kind == Kind::kVector) return fmt::format("vector of {}", column.scales.size());
+  if (column.is_text()) return "words";
+  if (column.may_be_id) return "integer and ID";
   if (column.scales.size() > 1) return fmt::format("{} numbers", column.scales.size());
   if (column.kind != Kind::kId) return std::string(format_as(column.kind));
   return column.is_list() ? "list of IDs" : "ID";
@@ -44,6 +47,7 @@ std::string sample_text(const Schema& schema, const SchemaColumn& column) {
   if (!column.shares.empty() && column.shares != column.name)
     text += ", the same IDs as " + quote(column.shares);
   if (column.missing_share > 0) text += fmt::format(", {:.1f}% empty", 100 * column.missing_share);
+  if (column.join) text += ", joined by " + quote(schema.joins[*column.join].key);
   return text;
 }
 
@@ -56,14 +60,14 @@ std::string printable(const std::string& name) {
 }  // namespace
 
 std::string_view format_as(SchemaColumn::Kind kind) {
-  constexpr std::array<std::string_view, 8> kNames = {"ignored", "label",   "weight", "id",
-                                                      "number",  "integer", "date",   "timestamp"};
+  constexpr std::array<std::string_view, 9> kNames = {
+      "ignored", "label", "weight", "id", "number", "integer", "date", "timestamp", "vector"};
   return kNames[static_cast<size_t>(kind)];
 }
 
 std::string_view format_as(Spelling spelling) {
-  constexpr std::array<std::string_view, 9> kNames = {
-      "literal", "text", "number", "epoch", "true/false", "yes/no", "1/0", "t/f", "y/n"};
+  constexpr std::array<std::string_view, 10> kNames = {
+      "literal", "text", "number", "epoch", "words", "true/false", "yes/no", "1/0", "t/f", "y/n"};
   return kNames[static_cast<size_t>(spelling)];
 }
 
@@ -73,7 +77,8 @@ std::vector<KeySpace> Schema::spaces(const SchemaColumn& column) const {
     return {{column.shares.empty() ? name : column.shares, column.per_row, column.is_list()}};
   if (column.kind == Kind::kDate) return {{name + ":weekday"}};
   if (column.kind == Kind::kTimestamp) return {{name + ":weekday"}, {name + ":hour"}};
-  if (!embed_numbers) return {};
+  if (column.may_be_id) return {{name, column.per_row}};
+  if (!embed_numbers || column.kind == Kind::kVector) return {};
   if (column.kind == Kind::kInteger) return {{name + ":bucket"}, {name, column.per_row}};
   if (column.scales.size() == 1) return {{name + ":bucket"}};
   std::vector<KeySpace> buckets(column.scales.size());
@@ -98,6 +103,15 @@ std::vector<std::pair<int64_t, int64_t>> Schema::histories() const {
     const auto single = std::ranges::find_if(
         all, [&](const KeySpace& other) { return !other.is_list && other.name == all[list].name; });
     if (single != all.end()) found.emplace_back(list, single - all.begin());
+  }
+  return found;
+}
+
+std::vector<std::pair<int64_t, int64_t>> Schema::vectors() const {
+  std::vector<std::pair<int64_t, int64_t>> found;
+  for (int64_t first = 0; const SchemaColumn& column : columns) {
+    if (column.kind == Kind::kVector) found.emplace_back(first, std::ssize(column.scales));
+    first += std::ssize(column.scales);
   }
   return found;
 }
@@ -139,7 +153,8 @@ const SchemaColumn* Schema::find(std::string_view name) const {
 
 bool Schema::has_feature(std::string_view name) const {
   const SchemaColumn* column = find(name);
-  return column != nullptr && column->is_feature();
+  return column != nullptr && !column->join &&
+         (column->is_feature() || std::ranges::contains(joins, column->name, &Join::key));
 }
 
 std::vector<std::string> Schema::names() const {
@@ -167,6 +182,9 @@ std::string Schema::describe() const {
     table += fmt::format("{:{}}  {:{}}  {}", name, widths[0], kind, widths[1], sample);
     table.erase(table.find_last_not_of(' ') + 1) += '\n';
   }
+  for (const Join& join : joins)
+    table +=
+        fmt::format("The side table of {} has {}\n", quote(join.key), counted(join.rows, "row"));
   return table;
 }
 

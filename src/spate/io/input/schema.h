@@ -6,6 +6,8 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,7 +16,12 @@
 
 namespace spate {
 
-// How the values of one numeric column become a tame value and a bucket.
+namespace input {
+class SideTable;
+}
+
+// How the values of one numeric column become a tame value and a bucket. An element of a vector
+// has only a mean and a deviation, of the values as they are.
 struct NumberScale {
   double unit = 1;            // below this size values are left linear; above it, logarithmic
   double mean = 0;            // of the values so compressed
@@ -30,6 +37,7 @@ enum class Spelling {
   kText,
   kNumber,
   kEpoch,  // times since 1970 that reach 2032, so 2024031514 is not a date and an hour
+  kWords,  // free text, which is read as a list of its words
   kTrueFalse,
   kYesNo,
   kOneZero,
@@ -42,7 +50,7 @@ std::string_view format_as(Spelling spelling);
 
 struct SchemaColumn {
   // Each of the schema's targets has a column of kLabel.
-  enum class Kind { kIgnored, kLabel, kWeight, kId, kNumber, kInteger, kDate, kTimestamp };
+  enum class Kind { kIgnored, kLabel, kWeight, kId, kNumber, kInteger, kDate, kTimestamp, kVector };
 
   std::string name;
   Kind kind = Kind::kIgnored;
@@ -55,6 +63,9 @@ struct SchemaColumn {
   bool ignores_weights = false;  // what comes with its items is a time
   std::string shares;  // the namespace that it has in common with others, if any: one's name
 
+  bool may_be_id = false;      // of integers: they keep their exact IDs under --numbers plain
+  std::optional<size_t> join;  // which of the schema's joins gives it, if the rows do not
+
   // What the sample showed.
   double mean_length = 1;  // of the rows that have values
   double missing_share = 0;
@@ -63,7 +74,8 @@ struct SchemaColumn {
   bool weighted = false;  // its items had weights
 
   bool is_feature() const { return kind >= Kind::kId; }
-  bool is_list() const { return mean_length > 1 || !separator.empty(); }
+  bool is_list() const { return mean_length > 1 || !separator.empty() || is_text(); }
+  bool is_text() const { return spelling == Spelling::kWords; }
 
   friend bool operator==(const SchemaColumn&, const SchemaColumn&) = default;
 };
@@ -77,8 +89,22 @@ struct KeySpace {
   bool is_list = false;
 };
 
+// A side table. Each row of the input takes the columns of the table's row that has its key.
+struct Join {
+  std::string key;                      // the input's column
+  Spelling spelling = Spelling::kText;  // of the keys, on both sides
+  int64_t rows = 0;
+  std::string digest;  // of the table as it was read, in any order of its rows
+  // It is stored beside the schema, so it is null in one that has come from JSON.
+  std::shared_ptr<const input::SideTable> table;
+
+  friend bool operator==(const Join& a, const Join& b) {
+    return a.key == b.key && a.spelling == b.spelling && a.digest == b.digest;
+  }
+};
+
 struct Schema {
-  std::vector<SchemaColumn> columns;  // all of the input's, in its order
+  std::vector<SchemaColumn> columns;  // all of the input's, in its order, and its side tables'
   bool embed_numbers = true;          // numbers give IDs as well as values
   std::string format;                 // of the first file
   bool no_header = false;
@@ -92,6 +118,7 @@ struct Schema {
   std::vector<std::string> negative;
   double mean_weight = 1;  // in the sample; training divides weights by it
   int64_t sampled_rows = 0;
+  std::vector<Join> joins;
 
   // The width of a batch: cells a row, and normalised values a row. Either may be 0.
   int64_t fields() const;
@@ -102,6 +129,8 @@ struct Schema {
 
   // Each field of lists that shares its namespace with one of single IDs, and the first of those.
   std::vector<std::pair<int64_t, int64_t>> histories() const;
+  // Where each vector column lies among a row's numbers: its first, and its length.
+  std::vector<std::pair<int64_t, int64_t>> vectors() const;
   // The names of the regression targets, or of the others.
   std::vector<std::string> target_names(bool regression) const;
 
@@ -111,6 +140,7 @@ struct Schema {
   const SchemaColumn* find(SchemaColumn::Kind kind) const;
   // The column of this name, exactly or else in any letter case, or null.
   const SchemaColumn* find(std::string_view name) const;
+  // Whether a column of the input by this name gives features, itself or as the key of a join.
   bool has_feature(std::string_view name) const;
   std::vector<std::string> names() const;
   // Whether values are read as in format 1, so that such a model keeps its scores.

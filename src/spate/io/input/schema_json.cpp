@@ -23,7 +23,7 @@ static Enum named(const nlohmann::json& json, Enum last, std::string_view what) 
 
 static void to_json(nlohmann::json& json, Kind kind) { json = format_as(kind); }
 static void from_json(const nlohmann::json& json, Kind& kind) {
-  kind = named(json, Kind::kTimestamp, "kind");
+  kind = named(json, Kind::kVector, "kind");
 }
 
 static void to_json(nlohmann::json& json, Spelling spelling) { json = format_as(spelling); }
@@ -55,6 +55,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NumberScale, unit, mean, deviation, edges)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SchemaColumn, name, kind, scales, spelling, separator,
                                    weight_separator, sum, ignores_weights, shares, mean_length,
                                    missing_share, distinct, per_row, weighted)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Join, key, spelling, rows, digest)
 
 namespace {
 
@@ -67,8 +68,11 @@ bool is_sound(const SchemaColumn& column) {
   const size_t scales = column.scales.size();
   const bool fits = column.kind == Kind::kNumber    ? scales >= 1
                     : column.kind == Kind::kInteger ? scales == 1
+                    : column.kind == Kind::kVector  ? scales > 1
                                                     : scales == 0;
-  return fits && column.mean_length >= 1 && column.mean_length <= input::kMaxListLength &&
+  return fits && (!column.may_be_id || column.kind == Kind::kInteger) &&
+         (!column.is_text() || column.kind == Kind::kId || !column.is_feature()) &&
+         column.mean_length >= 1 && column.mean_length <= input::kMaxListLength &&
          std::ranges::all_of(column.scales, [](const auto& scale) { return is_sound(scale); });
 }
 
@@ -78,9 +82,10 @@ bool is_sound(const Target& target, const Schema& schema) {
          std::isnormal(target.deviation) && target.deviation > 0;
 }
 
-// Fills in what a schema of format 1 lacks.
+// Fills in what a schema of format 1 lacks, and what any leaves out when it is unused.
 nlohmann::json completed(nlohmann::json json) {
   json.emplace("delimiter", "");
+  json.emplace("joins", nlohmann::json::array());
   json.emplace("partitions", nlohmann::json::array());
   for (nlohmann::json& column : json.at("columns")) {
     column.emplace("spelling", Spelling::kLiteral);
@@ -96,9 +101,13 @@ void check(const Schema& schema) {
     throw InputError("the schema has an impossible target");
   }
   for (const SchemaColumn& column : schema.columns) {
-    if (!is_sound(column)) {
+    if (!is_sound(column) || (column.join && *column.join >= schema.joins.size())) {
       throw InputError("the schema's column {} has an impossible transform", quote(column.name));
     }
+  }
+  for (const Join& join : schema.joins) {
+    if (join.rows < 1 || schema.find(join.key) == nullptr)
+      throw InputError("the schema has an impossible side table");
   }
   if (!std::isnormal(schema.mean_weight) || schema.mean_weight < 0) {
     throw InputError("the schema has an impossible mean weight");
@@ -123,12 +132,25 @@ void to_json(nlohmann::json& json, const Schema& schema) {
           {"negative", schema.negative},       {"targets", schema.targets},
           {"mean_weight", schema.mean_weight}, {"sampled_rows", schema.sampled_rows},
           {"partitions", schema.partitions}};
+  // Left out where unused, so that such a schema keeps the checksum that servers know it by.
+  if (!schema.joins.empty()) json["joins"] = schema.joins;
+  for (size_t i = 0; const SchemaColumn& column : schema.columns) {
+    nlohmann::json& stored = json["columns"][i++];
+    if (column.may_be_id) stored["may_be_id"] = true;
+    if (column.join) stored["join"] = *column.join;
+  }
 }
 
 void from_json(const nlohmann::json& stored, Schema& schema) {
   try {
     const nlohmann::json json = completed(stored);
     json.at("columns").get_to(schema.columns);
+    for (size_t i = 0; SchemaColumn& column : schema.columns) {
+      const nlohmann::json& own = json["columns"][i++];
+      column.may_be_id = own.value("may_be_id", false);
+      if (own.contains("join")) column.join = own["join"].get<size_t>();
+    }
+    json.at("joins").get_to(schema.joins);
     json.at("embed_numbers").get_to(schema.embed_numbers);
     json.at("format").get_to(schema.format);
     json.at("no_header").get_to(schema.no_header);

@@ -112,6 +112,7 @@ static void to_json(json& out, const Commit& commit) {
   out = {{"description", commit.description}, {"snapshot", commit.snapshot}};
   if (!commit.run_state.is_null()) out["run_state"] = commit.run_state;
   if (commit.best) out["best"] = *commit.best;
+  if (commit.side_tables) out["side_tables"] = *commit.side_tables;
 }
 
 static void from_json(const json& in, Commit& commit) {
@@ -119,6 +120,7 @@ static void from_json(const json& in, Commit& commit) {
   in.at("snapshot").get_to(commit.snapshot);
   if (in.contains("run_state")) commit.run_state = in["run_state"];
   if (in.contains("best")) in["best"].get_to(commit.best.emplace());
+  if (in.contains("side_tables")) in["side_tables"].get_to(commit.side_tables.emplace());
 }
 
 std::string format_snapshot(const Snapshot& snapshot) { return json(snapshot).dump(); }
@@ -128,6 +130,7 @@ Snapshot parse_snapshot(std::string_view text) { return json::parse(text); }
 std::vector<ModelFile> Commit::files() const {
   std::vector<ModelFile> all = snapshot.files();
   if (best) std::ranges::copy(best->files(), std::back_inserter(all));
+  if (side_tables) all.push_back(*side_tables);
   return all;
 }
 

@@ -25,6 +25,7 @@ struct Commit {
   nlohmann::json run_state;
   Snapshot snapshot;
   std::optional<Snapshot> best;  // a checkpoint's best so far
+  std::optional<ModelFile> side_tables;
 
   std::vector<ModelFile> files() const;
   // From the description: the digest of its weights, and that of the model which its run continued.

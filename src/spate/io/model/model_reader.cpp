@@ -226,6 +226,11 @@ NamedTensors ModelReader::dense(Allocator& allocator) const {
   return opened_->files.at(opened_->commit.snapshot.dense.name).read_whole(allocator);
 }
 
+NamedTensors ModelReader::side_tables(Allocator& allocator) const {
+  const std::optional<ModelFile>& file = opened_->commit.side_tables;
+  return file ? opened_->files.at(file->name).read_whole(allocator) : NamedTensors();
+}
+
 NamedTensors ModelReader::state(Allocator& allocator, Part rank) const {
   const Snapshot& snapshot = opened_->commit.snapshot;
   NamedTensors state = opened_->files.at(snapshot.state.name).read_whole(allocator);

@@ -85,6 +85,8 @@ class ModelReader {
 
   // Host tensors.
   NamedTensors dense(Allocator& allocator) const;
+  // Empty if it has none.
+  NamedTensors side_tables(Allocator& allocator) const;
   // With the rank's own tensors, if as many ranks saved it.
   NamedTensors state(Allocator& allocator, Part rank = {}) const;
 

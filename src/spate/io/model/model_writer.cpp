@@ -148,6 +148,8 @@ struct ModelWriter::Session {
   std::optional<Snapshot> best;
   bool follows_checkpoint = false;       // whether the committed checkpoint is of this run's table
   std::optional<Permissions> inherited;  // for the folder's first commit
+  std::function<NamedTensors(Allocator&)> side_tables;
+  std::string side_file;  // the last that this writer wrote
 
   Session(const std::filesystem::path& path, TaskPool& given_pool, Communicator& given_ranks,
           std::string_view flag)
@@ -198,6 +200,20 @@ struct ModelWriter::Session {
       throw;
     }
     sweep();
+  }
+
+  // A run's commits share one.
+  std::optional<ModelFile> file_of_side_tables() {
+    if (!claim || !side_tables) return std::nullopt;
+    if (const std::optional<Commit>& last = committed.checkpoint;
+        last && last->side_tables && last->side_tables->name == side_file)
+      return last->side_tables;
+    Allocator allocator;
+    const NamedTensors tables = side_tables(allocator);
+    if (tables.empty()) return std::nullopt;
+    ModelFile file = write_side_tables(folder, tables, pool);
+    side_file = file.name;
+    return file;
   }
 
   // The data files have been synced. Their names must be too, before a manifest lists them.
@@ -264,6 +280,10 @@ void ModelWriter::inherit_privacy(const ModelReader& source) {
   if ((files->mode & S_IROTH) == 0) session_->inherited = std::move(files);
 }
 
+void ModelWriter::keep_side_tables(std::function<NamedTensors(Allocator&)> tables) {
+  session_->side_tables = std::move(tables);
+}
+
 std::optional<ModelReader> ModelWriter::resume() {
   Session& session = *session_;
   if (!session.committed.checkpoint) return std::nullopt;
@@ -315,7 +335,8 @@ void ModelWriter::commit_checkpoint(const Learnt& learnt, const nlohmann::json& 
                              .run_state = run_state,
                              .snapshot = write_snapshot(session.folder, learnt, earlier,
                                                         session.pool, session.ranks, stop),
-                             .best = session.best};
+                             .best = session.best,
+                             .side_tables = session.file_of_side_tables()};
     session.commit(std::move(next));
   });
 }
@@ -331,7 +352,10 @@ void ModelWriter::commit_model(const nlohmann::json& description) {
   }
   next.model = std::move(model);
   next.checkpoint.reset();
-  session.change([&] { session.commit(std::move(next)); });
+  session.change([&] {
+    next.model->side_tables = session.file_of_side_tables();
+    session.commit(std::move(next));
+  });
 }
 
 bool ModelWriter::roll_back(bool force, const std::stop_token& stop) {
@@ -371,6 +395,7 @@ void copy_model(const std::filesystem::path& from, const std::filesystem::path& 
   Allocator allocator;
   ModelWriter writer(to, pool, alone(), flag);
   writer.inherit_privacy(model);
+  writer.keep_side_tables(std::bind_front(&ModelReader::side_tables, &model));
   writer.save_best(
       {model.dense(allocator), model.state(allocator), CopiedTable{model.snapshot(), read}}, stop);
   writer.commit_model(model.description());

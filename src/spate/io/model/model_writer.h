@@ -14,6 +14,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <stop_token>
@@ -47,6 +48,10 @@ class ModelWriter {
   // New files take the permissions of the model that the folder holds. While it holds none, they
   // take those of `source`, which they derive from, unless everyone may read that.
   void inherit_privacy(const ModelReader& source);
+
+  // Gives the side tables of all that it commits from now on, which may be none. They are asked for
+  // only when they have to be written, so every call must give the same.
+  void keep_side_tables(std::function<NamedTensors(Allocator&)> tables);
 
   // The folder's checkpoint, if it has one. The writer carries on from it: its best snapshot is the
   // best so far, and the next checkpoint is a delta, so the run's table must be loaded from it.

@@ -23,7 +23,7 @@ constexpr size_t kBytesPerKey = sizeof(uint64_t);
 
 // A file is named KIND-TAG.arrow.
 constexpr auto kKinds =
-    std::to_array<std::string_view>({"rows", "evicted", "candidates", "dense", "state"});
+    std::to_array<std::string_view>({"rows", "evicted", "candidates", "dense", "state", "side"});
 constexpr size_t kTagDigits = 16;
 constexpr std::string_view kExtension = ".arrow";
 
@@ -253,6 +253,14 @@ Snapshot write_snapshot(Folder& folder, const Learnt& learnt, const Snapshot* ea
   if (extent.since)
     snapshot.layers.insert(snapshot.layers.begin(), earlier->layers.begin(), earlier->layers.end());
   return snapshot;
+}
+
+ModelFile write_side_tables(Folder& folder, const NamedTensors& tables, TaskPool& pool) {
+  const std::stop_token unstoppable;
+  NewFiles files(folder, pool, {}, unstoppable);
+  ModelFile file = files.add("side", tables);
+  files.sync();
+  return file;
 }
 
 }  // namespace spate

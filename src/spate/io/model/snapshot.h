@@ -70,4 +70,7 @@ bool is_data_file(std::string_view name);
 Snapshot write_snapshot(Folder& folder, const Learnt& learnt, const Snapshot* earlier,
                         TaskPool& pool, Communicator& ranks, const std::stop_token& stop);
 
+// Writes and syncs the file of a commit's side tables. If it throws, it may leave that behind.
+ModelFile write_side_tables(Folder& folder, const NamedTensors& tables, TaskPool& pool);
+
 }  // namespace spate

@@ -3,7 +3,7 @@ find_package(xxHash REQUIRED)
 
 spate_library(onnx
   SOURCES export.cpp files.cpp graph.cpp lookup.cpp operations.cpp preprocessing.cpp
-          proto.cpp
+          proto.cpp side_tables.cpp
   PUBLIC Spate::input Spate::model_folder Spate::models
   PRIVATE ONNX::onnx protobuf::libprotobuf xxHash::xxhash)
 target_compile_definitions(spate_onnx PRIVATE SPATE_VERSION="${PROJECT_VERSION}")

@@ -19,19 +19,26 @@ std::string describe_graph(const Schema& schema, const input::GraphLayout& layou
                            const std::string& digest) {
   using Json = nlohmann::json;
   Json keys = Json::array();
-  for (const auto& [column, field] : layout.cells) {
-    keys.push_back({{"column", column->name},
-                    {"kind", format_as(column->kind)},
+  for (const auto& [own, field] : layout.cells) {
+    const bool is_join_key = field.index >= layout.fields;
+    const SchemaColumn column =
+        is_join_key ? SchemaColumn{.name = own->name,
+                                   .kind = SchemaColumn::Kind::kId,
+                                   .spelling = layout.joins[field.index - layout.fields].spelling}
+                    : *own;
+    keys.push_back({{"column", column.name},
+                    {"kind", column.is_text() ? "text" : format_as(column.kind)},
+                    {"is_join_key", is_join_key},
                     {"namespace", field.space},
                     {"seed", fmt::format("{:016x}", field.seed)},  // too large for a JSON number
-                    {"spelling", format_as(column->spelling)},
-                    {"is_list", column->is_list()},
-                    {"separator", column->separator},
-                    {"weight_separator", column->weight_separator}});
+                    {"spelling", format_as(column.spelling)},
+                    {"is_list", column.is_list()},
+                    {"separator", column.separator},
+                    {"weight_separator", column.weight_separator}});
   }
   Json numbers = Json::array();
   for (const auto* values : {&layout.numbers, &layout.times}) {
-    for (const auto& [column, item, fields] : *values) {
+    for (const auto& [column, item, fields, index] : *values) {
       numbers.push_back({{"column", column->name},
                          {"kind", values == &layout.times ? "time" : "number"},
                          {"item", item},

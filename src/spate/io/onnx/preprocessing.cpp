@@ -4,10 +4,13 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
 #include "spate/io/input/encode/key_lists.h"
 #include "spate/io/input/encode/keys.h"
 #include "spate/io/input/encode/number_coder.h"
+#include "spate/io/input/encode/vector_coder.h"
+#include "spate/io/onnx/side_tables.h"
 
 namespace spate::exporting {
 namespace {
@@ -23,11 +26,16 @@ class Preprocessing {
   void add() {
     graph_.add("row_count = Shape<end = 1>(numbers)");
     if (!layout_.cells.empty()) add_cells();
-    if (!layout_.numbers.empty()) add_numbers();
+    add_vectors();
+    if (!scalars_.empty()) add_numbers();
     if (!layout_.times.empty()) add_times();
+    add_joined();
+    if (!numbers_.empty())
+      join_columns("normal_numbers", numbers_, number_order_, std::ssize(number_order_));
     if (layout_.fields == 0) return;
-    if (layout_.cells.empty()) add_no_tails();
-    join_heads();
+    layout_.cells.empty() ? add_no_tails() : join_tails();
+    join_columns("head_places", places_, order_, layout_.fields);
+    join_columns("head_weights", weights_, order_, layout_.fields);
   }
 
  private:
@@ -133,14 +141,23 @@ class Preprocessing {
                   positions = Range(zero, last_position, one)
                   key_starts = GatherElements(starts, key_cells)
                   is_tail = Greater(positions, key_starts)
-                  tail_places = Compress(key_places, is_tail)
-                  tail_weights = Compress(key_weights, is_tail)
+                  cell_tail_places = Compress(key_places, is_tail)
+                  cell_tail_weights = Compress(key_weights, is_tail)
                   tail_cells = Compress(key_cells, is_tail)
-                  tail_rows = Div(tail_cells, {0})
+                  cell_tail_rows = Div(tail_cells, {0})
                   tail_columns = Mod(tail_cells, {0})
-                  tail_fields = Gather({1}, tail_columns))",
+                  cell_tail_fields = Gather({1}, tail_columns))",
                graph_.scalar<int64_t>(std::ssize(layout_.cells)),
                each("cell_fields", layout_.cells, field));
+  }
+
+  void join_tails() {
+    for (const std::string_view part : {"places", "weights", "rows", "fields"}) {
+      std::string names = fmt::format("cell_tail_{}", part);
+      for (const std::string& prefix : joined_tails_)
+        names += fmt::format(", {}_tail_{}", prefix, part);
+      graph_.add("tail_{} = Concat<axis = 0>({})", part, names);
+    }
   }
 
   void add_no_tails() {
@@ -151,14 +168,60 @@ class Preprocessing {
                graph_.ints({}));
   }
 
+  void add_number_columns(std::string name, int64_t first, size_t count) {
+    numbers_.push_back(std::move(name));
+    number_order_.resize(number_order_.size() + count);
+    std::ranges::iota(std::span(number_order_).last(count), first);
+  }
+
+  // As VectorCoder does. It leaves the other numbers in `scalars_`.
+  void add_vectors() {
+    constexpr auto kMost = static_cast<float>(input::kMostDeviations);
+    for (int64_t at = 0; at < std::ssize(layout_.numbers); ++at) {
+      const GraphLayout::Value& number = layout_.numbers[at];
+      if (number.column->kind != SchemaColumn::Kind::kVector) {
+        scalars_.push_back(number);
+        scalar_columns_.push_back(at);
+      } else if (number.item == 0) {
+        const input::VectorCoder coder(number.column->scales);
+        const std::string name = fmt::format("vector{}", at);
+        graph_.add(R"({0}_raw = {1}
+                      {0}_floats = Cast<to = 1>({0}_raw)
+                      {0}_is_missing = IsNaN({0}_floats)
+                      {0}_centred = Sub({0}_floats, {2})
+                      {0}_deviations = Mul({0}_centred, {3})
+                      {0}_clipped = Clip({0}_deviations, {4}, {5})
+                      {0} = Where({0}_is_missing, {6}, {0}_clipped))",
+                   name, graph_.columns("numbers", at, at + std::ssize(coder.means)),
+                   graph_.list("means", coder.means), graph_.scalar(coder.factor),
+                   graph_.scalar(-kMost), graph_.scalar(kMost), graph_.scalar(0.0F));
+        add_number_columns(name, number.index, coder.means.size());
+      }
+    }
+  }
+
+  void add_joined() {
+    search_side_tables(graph_, layout_);
+    for (size_t i = 0; const auto& [column, fields, first_number] : layout_.joined) {
+      const JoinedValues values = add_joined_column(graph_, layout_, i++, lookup_);
+      if (values.has_numbers)
+        add_number_columns(values.prefix + "_numbers", first_number, column->scales.size());
+      if (values.has_tails) joined_tails_.push_back(values.prefix);
+      if (!values.has_heads) continue;
+      places_.push_back(values.prefix + "_places");
+      weights_.push_back(values.prefix + "_weights");
+      for (const Field& field : fields) order_.push_back(field.index);
+    }
+  }
+
   // As normalise() does.
   void add_numbers() {
     const auto scales = [&](std::string_view hint, double NumberScale::* part) {
-      return each(hint, layout_.numbers, [&](const GraphLayout::Value& number) {
+      return each(hint, scalars_, [&](const GraphLayout::Value& number) {
         return number.column->scales[number.item].*part;
       });
     };
-    graph_.add(R"(raw_numbers = {}
+    graph_.add(R"(raw_numbers = Gather<axis = 1>(numbers, {})
                   is_missing = IsNaN(raw_numbers)
                   magnitudes = Abs(raw_numbers)
                   in_units = Div(magnitudes, {})
@@ -171,14 +234,15 @@ class Preprocessing {
                   deviations = Div(centred, {})
                   clipped = Clip(deviations, {}, {})
                   filled = Where(is_missing, {}, clipped)
-                  normal_numbers = Cast<to = 1>(filled))",
-               graph_.columns("numbers", 0, std::ssize(layout_.numbers)),
-               scales("units", &NumberScale::unit),
+                  normal_scalars = Cast<to = 1>(filled))",
+               graph_.ints(scalar_columns_), scales("units", &NumberScale::unit),
                graph_.scalar(std::numeric_limits<double>::max()), graph_.scalar(1.0),
                scales("means", &NumberScale::mean), scales("spreads", &NumberScale::deviation),
                graph_.scalar(-input::kMostDeviations), graph_.scalar(input::kMostDeviations),
                graph_.scalar(0.0));
-    if (!layout_.numbers.front().fields.empty()) add_buckets();
+    numbers_.emplace_back("normal_scalars");
+    for (const GraphLayout::Value& number : scalars_) number_order_.push_back(number.index);
+    if (!scalars_.front().fields.empty()) add_buckets();
   }
 
   // As bucket_of() does. Columns with fewer edges have some that no number is above.
@@ -187,10 +251,10 @@ class Preprocessing {
       return number.column->scales[number.item].edges;
     };
     size_t most = 1;
-    for (const auto& number : layout_.numbers) most = std::max(most, edges_of(number).size());
+    for (const auto& number : scalars_) most = std::max(most, edges_of(number).size());
     std::vector<double> edges;
     std::vector<Field> fields;
-    for (const auto& number : layout_.numbers) {
+    for (const auto& number : scalars_) {
       edges.insert(edges.end(), edges_of(number).begin(), edges_of(number).end());
       fields.push_back(number.fields.front());
       edges.resize(fields.size() * most, std::numeric_limits<double>::infinity());
@@ -262,18 +326,17 @@ class Preprocessing {
     weights_.push_back(fmt::format("{}_weights", indices));
   }
 
-  // Side by side, and then in the order of the model's fields.
-  void join_heads() {
-    std::vector<int64_t> sources(order_.size());
-    for (int64_t source = 0; const int64_t field : order_) sources[field] = source++;
-    const bool in_order = std::ranges::is_sorted(sources);
-    for (const auto& [name, parts] : {std::pair("places", places_), {"weights", weights_}}) {
-      graph_.add("joined_{} = Concat<axis = 1>({})", name, fmt::join(parts, ", "));
-      if (in_order) {
-        graph_.add("head_{0} = Identity(joined_{0})", name);
-      } else {
-        graph_.add("head_{0} = Gather<axis = 1>(joined_{0}, {1})", name, graph_.ints(sources));
-      }
+  // Side by side, and then the first `count` in the model's order. `order` has each one's place.
+  void join_columns(std::string_view name, const std::vector<std::string>& parts,
+                    const std::vector<int64_t>& order, int64_t count) {
+    std::vector<int64_t> sources(order.size());
+    for (int64_t source = 0; const int64_t place : order) sources[place] = source++;
+    graph_.add("joined_{} = Concat<axis = 1>({})", name, fmt::join(parts, ", "));
+    if (std::ranges::is_sorted(sources) && std::ssize(sources) == count) {
+      graph_.add("{0} = Identity(joined_{0})", name);
+    } else {
+      sources.resize(count);
+      graph_.add("{0} = Gather<axis = 1>(joined_{0}, {1})", name, graph_.ints(sources));
     }
   }
 
@@ -286,6 +349,13 @@ class Preprocessing {
   std::vector<std::string> places_;
   std::vector<std::string> weights_;
   std::vector<int64_t> order_;
+  // Likewise of normalised numbers.
+  std::vector<std::string> numbers_;
+  std::vector<int64_t> number_order_;
+  // The numbers that are not of a vector, and their columns in the input.
+  std::vector<GraphLayout::Value> scalars_;
+  std::vector<int64_t> scalar_columns_;
+  std::vector<std::string> joined_tails_;  // the prefixes of their names
 };
 
 }  // namespace

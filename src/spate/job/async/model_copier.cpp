@@ -124,6 +124,7 @@ std::optional<int64_t> ModelCopier::copy_checkpoint(RemoteStore& store, double m
     ModelCard record = run_.plan->card;
     record.result = result_of(status, store.servers());
     record.result.kept = take_best(store, status, folder, false).value_or(KeptModel());
+    folder.keep_side_tables(record.side_tables());
     folder.commit_checkpoint({saved.dense, saved.state, saved.table}, record.json(),
                              run_.report.with_journal(nlohmann::json::object()));
     rows = status.total.rows;

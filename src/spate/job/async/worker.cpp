@@ -44,6 +44,8 @@ Terms terms_of(const Plan& plan, const Servers& servers) {
   for (const SchemaColumn& column : schema.columns) {
     terms.emplace_back("the column " + quote(column.name), format_as(column.kind));
   }
+  for (size_t i = 0; const Join& join : schema.joins)
+    terms.emplace_back(fmt::format("the checksum of side table {}", ++i), join.digest);
   terms.emplace_back(kDataTerm, inputs.data);
   terms.emplace_back("the validation data", inputs.valid);
   terms.push_back(base_term(inputs));

@@ -5,7 +5,7 @@
 namespace spate {
 
 ModelSummary summarise(const ModelReader& model, const std::string& folder, Allocator& allocator) {
-  ModelCard card = ModelCard::of(model, folder);
+  ModelCard card = ModelCard::described_by(model, folder);
   ModelSummary summary = {.schema = std::move(card.schema),
                           .options = std::move(card.options),
                           .training = std::move(card.result),

@@ -113,6 +113,7 @@ Provenance Publisher::provenance_after(const RunInputs& inputs) {
 }
 
 void Publisher::commit(ModelWriter& folder, ModelCard record) {
+  folder.keep_side_tables(record.side_tables());
   report_.finish(record.result, folder.has_best(),
                  [&](const std::optional<SampleFindings>& findings) {
                    if (base_) record.reference = {gate_->norms(), base_->card.reference.importance};

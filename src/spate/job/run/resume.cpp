@@ -11,6 +11,8 @@ std::vector<std::string> differences(const ModelCard& now, const ModelCard& then
   if (now.inputs.data != then.inputs.data) found.emplace_back("the training data is not the same");
   if (now.inputs.valid != then.inputs.valid) found.emplace_back("--valid is not the same");
   if (now.inputs.base != then.inputs.base) found.emplace_back("--init-from is not the same model");
+  if (now.schema.joins != then.schema.joins)
+    found.emplace_back("the tables of --join are not the same");
   if (found.empty() && now.schema != then.schema)
     found.emplace_back("the columns are not the same");
   return found;
@@ -41,6 +43,7 @@ std::optional<uint64_t> run_in(const Provenance& provenance, Dataset& data) {
 bool has_finished(RunContext& run, ModelCard published) {
   const std::optional<uint64_t> mark = run_in(published.provenance, run.data);
   if (!mark || !published.provenance.ends_with(*mark)) return false;
+  if (published.schema.joins != run.plan->card.schema.joins) return false;
   // The rows are the same, however they are stored now or were read then.
   published.inputs.data = run.plan->card.inputs.data;
   published.schema = run.plan->card.schema;
@@ -135,14 +138,19 @@ std::optional<Outcome> prepare_run(RunContext& run, std::optional<ModelReader>& 
       .format = format};
   if (earlier == nullptr) data.require_both_labels();
 
-  if (stopped && stopped->inputs.data == mark_of(data, stopped->format)) {
+  const bool same_data = stopped && stopped->inputs.data == mark_of(data, stopped->format);
+  if (same_data) {
     start.format = stopped->format;
     start.known_rows = stopped->inputs.known_rows;
     if (!run.base && start.known_rows > 0 && published &&
         stopped->inputs.base == published->result.kept.digest)
       return ContinueOut();
   } else if (data.can_reread()) {
-    if (auto result = result_if_learnt(run.options, run.base, data, run.observer)) return *result;
+    if (auto result = result_if_learnt(run.options, run.base, data, run.observer)) {
+      if (start.schema.joins != published->schema.joins)
+        run.observer.notice("the model keeps its side tables, which are not those of --join");
+      return *result;
+    }
     const std::string at_stake = nights_at_stake(run.options, run.base, data);
     if (!at_stake.empty() && !run.base && data.known().rows > 0) return ContinueOut();
     run.publisher.reject_for(at_stake);
@@ -156,8 +164,10 @@ std::optional<Outcome> prepare_run(RunContext& run, std::optional<ModelReader>& 
   }
   if (start.known_rows > 0) data.leave_out_known();
   if (run.base) start.schema = run.publisher.open_gate(std::move(start.schema));
-  if (stopped && stopped->schema.is_literal())
-    start.schema = stopped->schema;  // which would be inferred otherwise now
+  // The release that began the run may have inferred another.
+  if (stopped && (stopped->schema.is_literal() ||
+                  (same_data && !run.base && stopped->schema.joins == start.schema.joins)))
+    start.schema = stopped->schema;
   if (stopped) {
     start.resumed_batch_size = stopped->options.options().batch_size;
   } else if (published && published->inputs.data == mark_of(data, published->format)) {

@@ -44,6 +44,8 @@ void RunContext::make_plan(Plan::Start start) {
     view.push_back("the column " +
                    column.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
   }
+  for (const Join& join : plan->card.schema.joins)
+    view.push_back(fmt::format("the side table {} by {}", join.digest, quote(join.key)));
   ranks.require_same(view, "Put the input where all of them see the same files.");
 }
 

@@ -242,6 +242,7 @@ void SyncRun::checkpoint() {
   if (trainer_.rows() == 0) return;
   const Span span(run_.runtime.tracer(), "checkpoint");
   const nlohmann::json state = run_.report.with_journal(take_stock());
+  folder_.keep_side_tables(record_.side_tables());
   folder_.commit_checkpoint({network_.weights().save(), trainer_.save(), table_->checkpoint()},
                             record_.json(), state);
   run_.ranks.barrier();  // no rank may end the job before the first has committed

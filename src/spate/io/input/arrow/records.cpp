@@ -67,6 +67,11 @@ bool ArrowRecords::read_numbers(size_t column, std::vector<double>& numbers) con
   return unreadable(column).empty() && std::ranges::all_of(arrays(column), append);
 }
 
+bool ArrowRecords::read_float_lists(size_t column, FloatLists& lists) const {
+  const auto append = [&](const auto& array) { return append_float_lists(*array, lists); };
+  return std::ranges::all_of(arrays(column), append);
+}
+
 void ArrowRecords::read_as(size_t column, bool literal, Cells& cells) const {
   require_readable(column);
   cells.clear();

@@ -36,6 +36,7 @@ class ArrowRecords final : public Records {
   // Throws if a row, or the whole column, is over its limit.
   void read(size_t column, Cells& cells) const override;
   bool read_numbers(size_t column, std::vector<double>& numbers) const override;
+  bool read_float_lists(size_t column, FloatLists& lists) const override;
   std::string unreadable(size_t column) const override {
     return layout_->columns[column].unreadable;
   }

@@ -33,6 +33,7 @@ struct Block {
   std::vector<float> labels;        // [rows, targets]; empty if not asked for
   std::vector<float> weights;       // likewise
   std::vector<double> raw_numbers;  // [rows, numbers and then times]; only in the raw form
+  std::vector<uint64_t> join_keys;  // [joins, rows]; likewise
 
   int64_t first_key(int64_t cell) const { return offsets.empty() ? cell : offsets[cell]; }
   bool is_bad(int32_t row) const { return faults.count() > 0 && faults.has(rows[row]); }

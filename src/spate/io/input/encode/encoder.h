@@ -3,12 +3,15 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "spate/io/input/encode/block.h"
 #include "spate/io/input/encode/labels.h"
 #include "spate/io/input/encode/number_coder.h"
+#include "spate/io/input/encode/vector_coder.h"
+#include "spate/io/input/join/side_table.h"
 #include "spate/io/input/options.h"
 #include "spate/io/input/schema.h"
 
@@ -21,7 +24,8 @@ bool is_weight(Number number);
 class Encoder {
  public:
   // The raw form is for an exported graph, which transforms numbers and pools lists itself. It also
-  // has the numbers and the times as they were read, and its items' weights are as given.
+  // has the numbers and the times as they were read, and its items' weights are as given. Of a
+  // side table, which the graph holds too, only the keys are raw.
   enum class Form { kReady, kRaw };
 
   // Unless `labelled`, the targets and the weight are not read.
@@ -50,15 +54,19 @@ class Encoder {
     SchemaColumn column;
     std::vector<uint64_t> seeds;      // for each of its fields
     std::vector<NumberCoder> coders;  // for each of its numbers
+    std::optional<VectorCoder> vector;
+    const SideColumn* joined = nullptr;  // if it is copied from a side table, and not read
     int64_t first_field = 0;
     int64_t first_number = 0;
+    int64_t first_raw_number = 0;
     int64_t times_before = 0;
     bool by_flag = false;  // whether a flag named it, and not just the schema
     size_t target = 0;
 
     // Whether it is a feature of one ID or one number.
     bool is_simple() const {
-      return !column.is_list() && (column.kind == SchemaColumn::Kind::kId || coders.size() == 1);
+      return joined == nullptr && !column.is_list() &&
+             (column.kind == SchemaColumn::Kind::kId || coders.size() == 1);
     }
   };
 
@@ -66,7 +74,11 @@ class Encoder {
 
   std::vector<Plan> plans_;
   RowShape shape_;
-  int64_t times_ = 0;  // columns of dates and timestamps
+  // Of the columns that are read: their numbers, and how many are dates or timestamps.
+  int64_t raw_numbers_ = 0;
+  int64_t times_ = 0;
+  size_t tables_ = 0;  // coders that tabulate
+  std::vector<Join> joins_;
   std::vector<Target> targets_;
   Labels labels_;
   std::string date_order_;

@@ -1,11 +1,12 @@
 // Where each column goes among the inputs of an exported graph.
 //
 // The graph is given the keys that come from text, and makes those that come from numbers itself:
-// of buckets, weekdays and hours.
+// of buckets, weekdays and hours. It holds the side tables, and is given a key for each.
 
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -25,7 +26,8 @@ struct GraphLayout {
     uint64_t seed = 0;
   };
 
-  // One cell of `keys` in each row.
+  // One cell of `keys` in each row. That of join j comes after those of the columns, and has the
+  // index `fields` + j.
   struct Cell {
     const SchemaColumn* column;
     Field field;
@@ -36,11 +38,21 @@ struct GraphLayout {
     const SchemaColumn* column;
     size_t item = 0;            // in a list of numbers
     std::vector<Field> fields;  // its bucket, if it has one; or its weekday and any hour
+    int64_t index = 0;          // among the model's numbers
+  };
+
+  // A column of a side table.
+  struct Joined {
+    const SchemaColumn* column;
+    std::vector<Field> fields;
+    int64_t first_number = 0;
   };
 
   std::vector<Cell> cells;
   std::vector<Value> numbers;
   std::vector<Value> times;  // they follow the numbers, as seconds since 1970
+  std::span<const Join> joins;
+  std::vector<Joined> joined;
   bool weighted = false;
 
   int64_t fields = 0;

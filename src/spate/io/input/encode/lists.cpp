@@ -8,6 +8,8 @@
 #include "spate/base/error.h"
 #include "spate/base/text.h"
 #include "spate/io/input/limits.h"
+#include "spate/io/input/text/spelling.h"
+#include "spate/io/input/text/words.h"
 
 namespace spate::input {
 namespace {
@@ -127,6 +129,31 @@ class Splitter {
   std::vector<float> weights_;
 };
 
+void split_words(const SchemaColumn& column, Cells& cells, Faults& faults) {
+  std::vector<std::string_view> words;
+  std::vector<int32_t> offsets = {0};
+  std::string scratch;
+  for (int64_t row = 0; row < cells.rows(); ++row) {
+    for (const std::string_view text : cells.of(row)) {
+      if (spell_id(text, Spelling::kText, scratch).empty()) continue;
+      if (const std::optional<std::string> folded = fold_text(text)) {
+        append_words(cells.store(*folded), words);
+        continue;
+      }
+      faults.add(row, [&] {
+        return fmt::format(
+            "column {} is read as words, but has bytes that are not UTF-8. Correct it, or train "
+            "with the column in --categorical",
+            quote(column.name));
+      });
+    }
+    offsets.push_back(static_cast<int32_t>(words.size()));
+  }
+  cells.values = std::move(words);
+  cells.offsets = std::move(offsets);
+  cells.weights.clear();
+}
+
 void check_item_weights(const SchemaColumn& column, const Cells& cells, Faults& faults) {
   if (std::ranges::all_of(cells.weights, [](float weight) { return std::isfinite(weight); }))
     return;
@@ -190,7 +217,7 @@ bool is_printed_list(std::string_view text) {
 }
 
 bool lacks_separator(const SchemaColumn& column, std::span<const std::string_view> texts) {
-  if (!column.is_list() || !column.separator.empty()) return false;
+  if (!column.is_list() || column.is_text() || !column.separator.empty()) return false;
   if (column.spelling == Spelling::kLiteral) return true;
   return std::ranges::any_of(texts, [](std::string_view text) {
     return !is_missing(trim(text)) && !is_printed_list(text);
@@ -202,7 +229,11 @@ void split_lists(const SchemaColumn& column, bool is_list, DecimalMark decimal, 
   const bool may_be_printed = is_list && !cells.is_list() &&
                               column.spelling != Spelling::kLiteral &&
                               std::ranges::any_of(cells.values, is_printed_list);
-  if (!column.separator.empty() || may_be_printed) Splitter(column, decimal, cells, faults).split();
+  if (column.is_text()) {
+    split_words(column, cells, faults);
+  } else if (!column.separator.empty() || may_be_printed) {
+    Splitter(column, decimal, cells, faults).split();
+  }
   if (column.ignores_weights) cells.weights.clear();
   check_item_weights(column, cells, faults);
   if (cells.values.size() <= kMaxListLength) return;

@@ -31,8 +31,8 @@ void apply_list_flags(std::span<const std::string> flags, Schema& schema);
 bool is_printed_list(std::string_view text);
 
 // Splits the cells at the column's separators or, if it has none but `is_list`, those that are
-// printed lists. An item whose weight is not a finite number makes its row bad, and so does a list
-// that is over the limit.
+// printed lists. Free text is split into its words. An item whose weight is not a finite number
+// makes its row bad, and so does a list that is over the limit.
 void split_lists(const SchemaColumn& column, bool is_list, DecimalMark decimal, Cells& cells,
                  Faults& faults);
 

@@ -87,8 +87,11 @@ uint64_t exact_key(std::string_view text, Number number, uint64_t seed) {
 }
 
 NumberCoder::NumberCoder(NumberScale scale, Spelling spelling, std::span<const uint64_t> seeds,
-                         bool tabulate)
-    : scale_(std::move(scale)), spelling_(spelling), seeds_(seeds.begin(), seeds.end()) {
+                         bool exact, bool tabulate)
+    : scale_(std::move(scale)),
+      spelling_(spelling),
+      seeds_(seeds.begin(), seeds.end()),
+      exact_(exact) {
   if (!tabulate) return;
   const auto add = [&](std::string_view text) {
     const CodedNumber coded = compute(text, DecimalMark::kPoint);
@@ -109,7 +112,7 @@ CodedNumber NumberCoder::compute(std::string_view text, DecimalMark mark) const 
     return coded;
   }
   CodedNumber coded = code_value(number.value);
-  if (keys() > 1) coded.keys[1] = exact_key(text, number, seeds_[1]);
+  if (exact_) coded.keys[keys() - 1] = exact_key(text, number, seeds_.back());
   return coded;
 }
 
@@ -121,17 +124,17 @@ CodedNumber NumberCoder::code(double number) const {
     return look_up(whole + (whole < 10 ? 1 : whole < 100 ? 11 : 111));
 
   CodedNumber coded = code_value(number);
-  if (keys() < 2) return coded;
+  if (!exact_) return coded;
   const fmt::format_int digits(whole);
-  coded.keys[1] = is_whole && whole != 0  // a zero keeps its sign
-                      ? key_of({digits.data(), digits.size()}, seeds_[1])
-                      : key_of(fmt::to_string(number), seeds_[1]);
+  coded.keys[keys() - 1] = is_whole && whole != 0  // a zero keeps its sign
+                               ? key_of({digits.data(), digits.size()}, seeds_.back())
+                               : key_of(fmt::to_string(number), seeds_.back());
   return coded;
 }
 
 CodedNumber NumberCoder::code_value(double value) const {
   CodedNumber coded{.state = Number::State::kValue, .value = normalise(value, scale_)};
-  if (keys() > 0) coded.keys[0] = key_of_index(bucket_of(value, scale_), seeds_[0]);
+  if (keys() > (exact_ ? 1 : 0)) coded.keys[0] = key_of_index(bucket_of(value, scale_), seeds_[0]);
   return coded;
 }
 

@@ -48,14 +48,16 @@ uint64_t exact_key(std::string_view text, Number number, uint64_t seed);
 struct CodedNumber {
   Number::State state = Number::State::kMissing;
   float value = 0;
-  std::array<uint64_t, 2> keys = {};  // of its bucket and of its exact value
+  std::array<uint64_t, 2> keys = {};  // one for each seed
 };
 
 class NumberCoder {
  public:
-  // There is a seed for each key that is wanted. Most numbers in a log are small counts, and with
-  // `tabulate` every text of up to three digits is coded beforehand.
-  NumberCoder(NumberScale scale, Spelling spelling, std::span<const uint64_t> seeds, bool tabulate);
+  // There is a seed for each key that is wanted: of the bucket and then, if `exact`, of the value.
+  // Most numbers in a log are small counts, and with `tabulate` every text of up to three digits is
+  // coded beforehand.
+  NumberCoder(NumberScale scale, Spelling spelling, std::span<const uint64_t> seeds, bool exact,
+              bool tabulate);
 
   size_t keys() const { return seeds_.size(); }
 
@@ -99,6 +101,7 @@ class NumberCoder {
   NumberScale scale_;
   Spelling spelling_;
   std::vector<uint64_t> seeds_;
+  bool exact_;
   // Apart, so that a coder without keys needs little of the cache.
   std::vector<float> values_;
   std::vector<std::array<uint64_t, 2>> keys_;

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "spate/base/error.h"
+#include "spate/io/input/join/side_file.h"
 #include "spate/io/input/read/column_filter.h"
 
 namespace spate::input {
@@ -43,9 +44,11 @@ PartitionColumns choose_columns(const File& file, const Reading& reading) {
                            options.regress,
                            options.numeric,
                            options.categorical,
+                           options.text,
                            options.ignore,
                            {options.weight, options.time}})
     names.insert(names.end(), flag.begin(), flag.end());
+  for (const std::string& text : options.join) names.push_back(JoinFlag(text).key);
   const ColumnFilter named = any_of_names(names);
   const ColumnFilter ignored = any_of_names(options.ignore);
 
@@ -92,6 +95,10 @@ class PartitionRecords final : public Records {
 
   bool read_numbers(size_t column, std::vector<double>& numbers) const override {
     return column < width_ && own_->read_numbers(column, numbers);
+  }
+
+  bool read_float_lists(size_t column, FloatLists& lists) const override {
+    return column < width_ && own_->read_float_lists(column, lists);
   }
 
   void read_named(std::string_view name, std::string_view role, Cells& cells) const override {

@@ -141,7 +141,9 @@ std::vector<Dialect> possible_dialects(const Reading& reading, std::string_view 
   if (given.empty()) {
     delimiters = {"\t", ";", ",", "|"};
     // A file for a model of one column needs no delimiter, and its values may hold anything.
-    const bool has_several = std::ranges::count_if(trained.columns, &SchemaColumn::is_feature) != 1;
+    const bool has_several = std::ranges::count_if(trained.columns, [](const SchemaColumn& column) {
+                               return column.is_feature() && !column.join;
+                             }) != 1;
     if (has_several) delimiters.insert(delimiters.end(), {"::", " "});
     if (!std::ranges::contains(delimiters, trained.delimiter) && !trained.delimiter.empty())
       delimiters.insert(delimiters.begin(), trained.delimiter);

@@ -256,7 +256,10 @@ std::unique_ptr<Source> open_text(Preview& preview, const Dialect& dialect, Prea
 
 std::vector<std::string> positional_names(size_t count, const Preview& preview) {
   const Schema& trained = preview.reading.trained;
-  std::vector<std::string> names = trained.names();
+  std::vector<std::string> names;
+  for (const SchemaColumn& column : trained.columns) {
+    if (!column.join) names.push_back(column.name);
+  }
   if (names.empty()) {
     for (size_t i = 1; i <= std::min(count, kMaxColumns + 1); ++i) {
       names.push_back(fmt::format("c{}", i));

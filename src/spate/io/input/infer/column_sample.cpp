@@ -50,13 +50,14 @@ void pack_short_values(Cells& cells) {
 
 using namespace std::string_view_literals;
 
-ColumnSample::ColumnSample(Sample sample, SchemaColumn column, std::string_view decimal) {
+ColumnSample::ColumnSample(Sample sample, SchemaColumn column, std::string_view decimal)
+    : is_text_(column.is_text()) {
   for (const auto& records : sample) {
     Part& part = parts_.emplace_back(*records, records->decimal_or(decimal), records->faults);
     records->read_named(column.name, "that the first file has", part.cells);
     pack_short_values(part.cells);
   }
-  if (column.separator.empty()) find_hive_separators(column);
+  if (column.separator.empty() && !is_text_) find_hive_separators(column);
   separator_ = column.separator;
   const bool is_list = holds_printed_lists();
   for (Part& part : parts_) split_lists(column, is_list, part.decimal, part.cells, part.faults);
@@ -94,6 +95,7 @@ bool ColumnSample::holds_printed_lists() const {
 }
 
 Spelling ColumnSample::spelling() const {
+  if (is_text_) return Spelling::kWords;
   return boolean_spelling().value_or(holds_numerals() ? Spelling::kNumber : Spelling::kText);
 }
 

@@ -59,6 +59,7 @@ class ColumnSample {
   std::optional<Spelling> boolean_spelling() const;
   bool holds_numerals() const;
 
+  bool is_text_;
   std::deque<Part> parts_;
   std::string separator_;
 };

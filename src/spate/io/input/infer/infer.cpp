@@ -8,6 +8,7 @@
 #include "spate/io/input/encode/encoder.h"
 #include "spate/io/input/encode/lists.h"
 #include "spate/io/input/in_order.h"
+#include "spate/io/input/infer/column_sample.h"
 #include "spate/io/input/infer/label_values.h"
 #include "spate/io/input/infer/leaks.h"
 #include "spate/io/input/infer/moments.h"
@@ -62,6 +63,28 @@ void refuse_unrelated_files(Sample sample, const Header& first) {
   }
 }
 
+// Adds the side tables' columns, and returns which table each of the header's comes from. One whose
+// name is taken is KEY.NAME.
+std::vector<std::optional<size_t>> add_side_columns(std::span<SideFile> sides, Header& header) {
+  for (const SideFile& side : sides) header.require(side.flag().key, "for --join");
+  std::vector<std::optional<size_t>> origins(header.names().size());
+  for (size_t join = 0; join < sides.size(); ++join) {
+    SideFile& side = sides[join];
+    const std::string key = header.names()[*header.find(side.flag().key)];
+    const Header own = columns_of(side.sample());
+    const size_t own_key = own.require(side.flag().table_key, kJoinKeyRole);
+    for (size_t i = 0; i < own.names().size(); ++i) {
+      if (i == own_key) continue;
+      const std::string& name = own.names()[i];
+      const std::string given = header.find(name) ? fmt::format("{}.{}", key, name) : name;
+      side.rename(name, given);
+      header.add(given, own.hint(i));
+      origins.emplace_back(join);
+    }
+  }
+  return origins;
+}
+
 std::optional<size_t> usual_label(const Header& header) {
   for (size_t i = 0; i < header.names().size(); ++i) {
     if (header.hint(i) == Hint::kLabel) return i;
@@ -90,6 +113,9 @@ class Roles {
     for (const auto& name : options.categorical) {
       claim(name, "--categorical").asked = Prior::Asked::kCategorical;
     }
+    for (const auto& name : options.text) claim(name, "--text").asked = Prior::Asked::kText;
+    for (const std::string& text : options.join)
+      priors_[header.require(JoinFlag(text).key, "for --join")].is_id = true;
     for (const std::string& text : options.list) {
       const ListFlag flag(text, header.names());
       SchemaColumn& column = priors_[header.require(flag.column, "for --list")].column;
@@ -143,12 +169,13 @@ class Roles {
     for (const auto name : std::views::split(names, ',')) {
       const std::string text(name.begin(), name.end());
       const size_t column = header_.require(text, "for --share");
-      Prior& prior = flags_[column] == "--categorical" ? priors_[column] : claim(text, "--share");
+      const bool is_claimed = flags_[column] == "--categorical" || flags_[column] == "--text";
+      Prior& prior = is_claimed ? priors_[column] : claim(text, "--share");
       if (!prior.column.shares.empty()) {
         throw InputError("--share names column {} twice. Name all that share with it in one list",
                          quote(text));
       }
-      prior.asked = Prior::Asked::kCategorical;
+      if (!is_claimed) prior.asked = Prior::Asked::kCategorical;
       group.push_back(&prior);
       prior.column.shares = group.front()->column.name;
     }
@@ -198,9 +225,69 @@ void spell_shared_ids_alike(Schema& schema) {
     const auto differs = [&](const SchemaColumn& other) {
       return other.shares == column.shares && other.spelling != column.spelling;
     };
-    if (!column.shares.empty() && std::ranges::any_of(schema.columns, differs))
+    if (!column.shares.empty() && !column.is_text() && std::ranges::any_of(schema.columns, differs))
       column.spelling = Spelling::kText;
   }
+}
+
+void mark_joined(Prior& prior, std::optional<size_t> join) {
+  const Kind kind = prior.column.kind;
+  prior.column.join = join;
+  if (!join || (kind != Kind::kLabel && kind != Kind::kWeight && !prior.is_time)) return;
+  throw InputError(
+      "column {} is of a side table, which gives only features. The targets, the weight and the "
+      "time have to be columns of the rows",
+      quote(prior.column.name));
+}
+
+// The rows of a side table have no outcomes, and each has a key of its own.
+std::vector<Finding> profile_columns(const Inference& inference, std::vector<Prior> priors,
+                                     const Schema& schema, TargetOutcomes outcomes,
+                                     TaskPool& pool) {
+  const auto profile = [&](const Prior& prior) {
+    const std::optional<size_t> join = prior.column.join;
+    if (!prior.column.is_feature()) return Finding{prior.column};
+    if (!join) return profile_column(inference.sample, prior, schema.decimal, outcomes);
+    Finding finding = profile_column(inference.sides[*join].sample(), prior, schema.decimal, {});
+    finding.column.per_row = false;
+    return finding;
+  };
+  std::vector<Finding> findings(priors.size());
+  parallel_for_in_order(pool, std::ssize(priors),
+                        [&](int64_t i) { findings[i] = profile(priors[i]); });
+  parallel_for_in_order(pool, std::ssize(priors), [&](int64_t i) {
+    priors[i].is_id =
+        findings[i].column.may_be_id && std::ranges::any_of(findings, [&](const Finding& other) {
+          return other.column.kind == Kind::kId &&
+                 are_among_ids(findings[i].integers, other.integers);
+        });
+  });
+  parallel_for_in_order(pool, std::ssize(priors), [&](int64_t i) {
+    if (priors[i].is_id) findings[i] = profile(priors[i]);
+  });
+  return findings;
+}
+
+Join join_of(const SideFile& side, const Schema& schema) {
+  const SchemaColumn& key = *schema.find(side.flag().key);
+  if (key.is_list() && !key.is_text()) {
+    throw InputError("column {} holds lists, and --join takes a column of one key a row",
+                     quote(key.name));
+  }
+  const ColumnSample keys(side.sample(), {.name = side.flag().table_key}, schema.decimal);
+  return {key.name, keys.spelling()};
+}
+
+void notice_possible_ids(const Schema& schema, const Notify& notify) {
+  std::vector<std::string> names;
+  for (const SchemaColumn& column : schema.columns) {
+    if (column.may_be_id) names.push_back(column.name);
+  }
+  if (names.empty()) return;
+  notify(fmt::format(
+      "the integers in {} may be IDs, so they keep their exact IDs under --numbers plain. Name any "
+      "that are quantities in --numeric",
+      quote_some(names)));
 }
 
 // The mark that the files show, unless they disagree.
@@ -264,15 +351,18 @@ void check_width(const Schema& schema, const Header& header) {
 }  // namespace
 
 Schema infer_schema(const Inference& inference, TaskPool& pool) {
-  const auto& [sample, whole, needs_label, options, notify] = inference;
-  const Header header = columns_of(sample);
-  refuse_unrelated_files(sample, header);
+  const auto& [sample, whole, needs_label, options, notify, sides] = inference;
+  const Header own = columns_of(sample);
+  refuse_unrelated_files(sample, own);
+  Header header = own;
+  const std::vector<std::optional<size_t>> origins = add_side_columns(sides, header);
   const Roles roles(header, options);
-  const std::vector<Prior>& priors = roles.priors();
+  std::vector<Prior> priors = roles.priors();
+  for (size_t i = 0; i < priors.size(); ++i) mark_joined(priors[i], origins[i]);
   Schema schema{.embed_numbers = options.numbers != "plain",
                 .format = header.format(),
                 .no_header = options.no_header,
-                .partitions = partition_keys(header),
+                .partitions = partition_keys(own),
                 .delimiter = sample.front()->delimiter,
                 .decimal = options.decimal.empty() ? shown_decimal(sample) : options.decimal,
                 .targets = roles.targets()};
@@ -291,13 +381,8 @@ Schema infer_schema(const Inference& inference, TaskPool& pool) {
     notify(error.what());
   }
 
-  const std::vector<std::vector<bool>> outcomes = outcomes_by_target(sample, schema, options);
-  std::vector<Finding> findings(priors.size());
-  parallel_for_in_order(pool, std::ssize(priors), [&](int64_t i) {
-    findings[i] = priors[i].column.is_feature()
-                      ? profile_column(inference.sample, priors[i], schema.decimal, outcomes)
-                      : Finding{priors[i].column};
-  });
+  const std::vector<Finding> findings = profile_columns(
+      inference, std::move(priors), schema, outcomes_by_target(sample, schema, options), pool);
   require_readable(findings, header.file_name());
   schema.date_order = options.date_order.empty() ? choose_date_order(findings, header.file_name())
                                                  : options.date_order;
@@ -308,14 +393,16 @@ Schema infer_schema(const Inference& inference, TaskPool& pool) {
     for (const std::string& notice : findings[i].notices) {
       if (!notice.empty()) notify(notice);
     }
-    column.per_row = column.per_row && column.shares.empty() &&
-                     (column.kind == Kind::kId || schema.embed_numbers);
+    column.may_be_id = column.may_be_id && !schema.embed_numbers;
+    column.per_row = column.per_row && column.shares.empty() && !schema.spaces(column).empty();
     if (!column.per_row) continue;
     notify(fmt::format(
         "column {} has a value of its own in nearly every row, so an ID from it must be seen twice "
         "to be learnt. If it only names the row, leave it out with --ignore",
         quote(column.name)));
   }
+  notice_possible_ids(schema, notify);
+  for (const SideFile& side : sides) schema.joins.push_back(join_of(side, schema));
   spell_shared_ids_alike(schema);
   check_width(schema, header);
   notice_leaks(sample, schema, options, notify, pool);

@@ -5,6 +5,7 @@
 #include "spate/base/task_pool.h"
 #include "spate/base/text.h"
 #include "spate/io/input/infer/profile.h"
+#include "spate/io/input/join/side_file.h"
 #include "spate/io/input/options.h"
 
 namespace spate::input {
@@ -15,8 +16,10 @@ struct Inference {
   bool needs_label;
   const InputOptions& options;
   const Notify& notify;
+  std::span<SideFile> sides;  // they are told what the schema names their columns
 };
 
+// Its joins have no tables yet.
 Schema infer_schema(const Inference& inference, TaskPool& pool);
 
 // A stored schema with what the options say of its label, weight, lists, numbers and dates.

@@ -16,4 +16,8 @@ using TargetOutcomes = std::span<const std::vector<bool>>;
 bool are_integer_ids(std::span<const double> values, std::span<const int32_t> rows,
                      TargetOutcomes outcomes);
 
+// Whether a column draws its values from those of a column of IDs, as a previous item does from the
+// items. Both are distinct and ascending.
+bool are_among_ids(std::span<const double> values, std::span<const double> ids);
+
 }  // namespace spate::input

@@ -173,9 +173,9 @@ void notice_leaks(Sample sample, const Schema& schema, const InputOptions& optio
     if (labelled_rows.size() < kFewestRowsToJudge) continue;
     std::vector<std::string_view> tells(schema.columns.size());
     parallel_for_in_order(pool, std::ssize(tells), [&](int64_t i) {
-      if (!schema.columns[i].is_feature()) return;
-      tells[i] =
-          tell_of(ColumnValues(schema.columns[i], labelled_rows, sample, schema), labelled_rows);
+      const SchemaColumn& column = schema.columns[i];
+      if (!column.is_feature() || column.kind == SchemaColumn::Kind::kVector || column.join) return;
+      tells[i] = tell_of(ColumnValues(column, labelled_rows, sample, schema), labelled_rows);
     });
     for (const auto& [column, tell] : std::views::zip(schema.columns, tells)) {
       if (tell.empty()) continue;

@@ -11,6 +11,9 @@
 #include "spate/io/input/encode/number_coder.h"
 #include "spate/io/input/infer/column_names.h"
 #include "spate/io/input/infer/column_sample.h"
+#include "spate/io/input/infer/free_text.h"
+#include "spate/io/input/infer/vectors.h"
+#include "spate/io/input/join/side_table.h"
 #include "spate/io/input/text/spelling.h"
 #include "spate/io/input/text/times.h"
 
@@ -25,14 +28,20 @@ bool names_time_in_digits(std::string_view name) {
          (fold(name).contains("time") || read_date_name(name) != DateOf::kAttribute);
 }
 
+bool takes_only_ids(const Prior& prior) {
+  return prior.asked == Prior::Asked::kNothing ? prior.hint == Hint::kId
+                                               : prior.asked != Prior::Asked::kNumeric;
+}
+
+NameSays said_of(const Prior& prior) {
+  if (prior.is_time) return NameSays::kQuantity;
+  return prior.is_id ? NameSays::kId : read_column_name(prior.column.name);
+}
+
 class Profile {
  public:
   Profile(const ColumnSample& sample, const Prior& prior, TargetOutcomes outcomes)
-      : sample_(sample),
-        prior_(prior),
-        outcomes_(outcomes),
-        only_ids_(prior.asked == Prior::Asked::kCategorical ||
-                  (prior.hint == Hint::kId && prior.asked == Prior::Asked::kNothing)) {
+      : sample_(sample), prior_(prior), outcomes_(outcomes), only_ids_(takes_only_ids(prior)) {
     for (const auto& [records, decimal, faults, cells] : sample.parts()) {
       weighted_ = weighted_ || !cells.weights.empty();
       for (int64_t row = 0; row < records.rows; ++row, ++sample_row_) {
@@ -93,6 +102,13 @@ class Profile {
                       "lists, pass --list "
                       "COL:SEP",
                       quote(column.name), quote(first_grouped_)));
+    }
+    column.may_be_id = column.kind == Kind::kInteger && name_says_ == NameSays::kNothing &&
+                       prior_.hint != Hint::kCount && column.distinct > 2;
+    if ((is_id || column.may_be_id) && !numbers_at_.empty()) {
+      finding.integers = numbers_at_.front();
+      std::ranges::sort(finding.integers);
+      finding.integers.erase(std::ranges::unique(finding.integers).begin(), finding.integers.end());
     }
     if (column.kind == Kind::kNumber || column.kind == Kind::kInteger) {
       numbers_at_.resize(std::max<size_t>(1, longest_));
@@ -247,8 +263,7 @@ class Profile {
   const bool only_ids_;
   const Spelling spelling_ = sample_.spelling();
   const bool names_time_ = prior_.is_time || names_time_in_digits(prior_.column.name);
-  const NameSays name_says_ =
-      prior_.is_time ? NameSays::kQuantity : read_column_name(prior_.column.name);
+  const NameSays name_says_ = said_of(prior_);
 
   int32_t sample_row_ = 0;  // counting bad rows too
   int64_t rows_ = 0;
@@ -307,6 +322,12 @@ double missing_share(Sample sample, const SchemaColumn& column) {
     rows += static_cast<double>(records->rows - records->faults.count());
     const auto place = records->header->find(column.name);
     if (!place) continue;
+    if (FloatLists lists; column.kind == kVector && records->read_float_lists(*place, lists)) {
+      const auto is_there = [](float value) { return !std::isnan(value); };
+      for (int64_t row = 0; row < records->rows; ++row)
+        filled += !records->faults.has(row) && std::ranges::any_of(lists.of(row), is_there) ? 1 : 0;
+      continue;
+    }
     records->read(*place, cells);
     for (int64_t row = 0; row < records->rows; ++row) {
       if (records->faults.has(row) || std::ranges::all_of(cells.of(row), is_empty)) continue;
@@ -318,6 +339,15 @@ double missing_share(Sample sample, const SchemaColumn& column) {
   return rows > 0 ? (rows - filled) / rows : 0;
 }
 
+Finding profile_text(Sample sample, Prior prior, std::string_view decimal) {
+  prior.asked = Prior::Asked::kText;
+  prior.column.spelling = Spelling::kWords;
+  prior.column.separator = prior.column.weight_separator = "";
+  Finding finding = Profile(ColumnSample(sample, prior.column, decimal), prior, {}).conclude();
+  finding.column.per_row = false;
+  return finding;
+}
+
 }  // namespace
 
 Finding profile_column(Sample sample, const Prior& prior, std::string_view decimal,
@@ -327,13 +357,26 @@ Finding profile_column(Sample sample, const Prior& prior, std::string_view decim
     std::string holds = column ? records->unreadable(*column) : "";
     if (!holds.empty()) return {.column = prior.column, .unreadable = std::move(holds)};
   }
-  return Profile(ColumnSample(sample, prior.column, decimal), prior, outcomes).conclude();
+  if (prior.asked == Prior::Asked::kText) return profile_text(sample, prior, decimal);
+  const bool is_open = prior.asked == Prior::Asked::kNothing && !takes_only_ids(prior);
+  if (auto vectors = is_open ? profile_stored_vectors(sample, prior.column) : std::nullopt)
+    return *std::move(vectors);
+  const ColumnSample values(sample, prior.column, decimal);
+  if (auto vectors = is_open ? profile_written_vectors(values, prior.column) : std::nullopt)
+    return *std::move(vectors);
+
+  Finding finding = Profile(values, prior, outcomes).conclude();
+  const bool may_be_text = is_open && finding.column.kind == Kind::kId &&
+                           !finding.column.is_list() && said_of(prior) != NameSays::kId;
+  return may_be_text && is_free_text(values) ? profile_text(sample, prior, decimal) : finding;
 }
 
 std::map<std::string, double> missing_shares(Sample sample, const Schema& schema) {
   std::map<std::string, double> shares;
   for (const SchemaColumn& column : schema.columns) {
-    if (column.is_feature()) shares[column.name] = missing_share(sample, column);
+    if (!column.is_feature()) continue;
+    shares[column.name] = column.join ? missing_share_after_join(sample, schema, column)
+                                      : missing_share(sample, column);
   }
   return shares;
 }

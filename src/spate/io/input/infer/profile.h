@@ -19,13 +19,14 @@ using Outcomes = std::vector<std::vector<bool>>;  // for each row of each of its
 
 // What is known of a column before its values are seen.
 struct Prior {
-  enum class Asked { kNothing, kNumeric, kCategorical };
+  enum class Asked { kNothing, kNumeric, kCategorical, kText };
 
   SchemaColumn column;  // its name and separators
   Hint hint = Hint::kNone;
   Asked asked = Asked::kNothing;
   bool is_time = false;        // named by --time
   bool knows_decimal = false;  // by --decimal
+  bool is_id = false;          // by another column, or as the key of a join
 };
 
 struct Finding {
@@ -34,6 +35,7 @@ struct Finding {
   std::string date_order;            // if its other dates show it
   std::vector<std::string> notices;  // some may be empty
   std::string unreadable;            // as Records::unreadable()
+  std::vector<double> integers;      // distinct and ascending, if they are or may be IDs
 };
 
 // With this share of numbers or dates, a column's other values are taken for faults, not for IDs.

@@ -56,6 +56,22 @@ CountedRates count_rates(const Scan& scan, Sample sample, const Schema& schema,
   return rates;
 }
 
+std::vector<Classes> apply_rates(const CountedRates& rates, Sample sample, const Labels& labels,
+                                 std::span<Target> targets) {
+  std::vector<Classes> all;
+  for (auto&& [target, rate] : std::views::zip(targets, rates)) {
+    if (target.is_regression()) continue;
+    Classes& classes = all.emplace_back();
+    if (rate) {
+      target.mean = *rate;
+      classes = {.positive = *rate > 0, .negative = *rate < 1};
+    } else {
+      classes.add(sample, target.name, labels);
+    }
+  }
+  return all;
+}
+
 double rarest_class_share(const Schema& schema) {
   double rarest = 1;
   for (const Target& target : schema.targets) {

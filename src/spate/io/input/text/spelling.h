@@ -40,7 +40,7 @@ inline std::string_view spell_id(std::string_view text, Spelling spelling, std::
   if (spelling == Spelling::kText) {
     if (text.size() > kLongestNull ? text.size() != kUuidLength : is_digit(text.back()))
       return text;
-  } else if (spelling == Spelling::kLiteral ||
+  } else if (spelling == Spelling::kLiteral || spelling == Spelling::kWords ||
              (spelling == Spelling::kNumber && all_digits(text))) {
     return text;
   }

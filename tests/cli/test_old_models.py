@@ -5,6 +5,9 @@ and the scores that the model gave them. Add one for each new format; never chan
 
 held-out-checkpoint/ is a run of format 1 on the same rows, which held some out at random although
 they have a time. Its scores are those of the model that its own release went on to make.
+
+inferred-checkpoint/ is a run of format 2 on rows of its own, in which it read as numbers what would
+now be IDs and a vector. Its scores were made likewise.
 """
 
 import shutil
@@ -51,6 +54,17 @@ def test_a_checkpoint_of_format_1_keeps_its_hold_out_and_makes_no_final_pass():
     shutil.copy(HERE / "models/version-1/rows.csv", ".")
     found = result(*RESUME)
     assert (found["rows"], found["valid_rows"], found["validation_time"]) == (350 * 30, 50, None)
+    assert scores("model", "rows.csv") == pytest.approx(saved_scores(), abs=2e-3)
+
+
+def test_a_checkpoint_keeps_the_schema_that_its_release_inferred():
+    def kinds(path):
+        return [column["kind"] for column in result("inspect", path)["schema"]["columns"]]
+
+    shutil.copytree(HERE / "inferred-checkpoint", ".", dirs_exist_ok=True)
+    assert "resuming" in run(*RESUME).stderr
+    assert kinds("rows.csv") == ["label", "id", "vector"]
+    assert kinds("model") == ["label", "integer", "number"]
     assert scores("model", "rows.csv") == pytest.approx(saved_scores(), abs=2e-3)
 
 

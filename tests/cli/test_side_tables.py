@@ -169,6 +169,17 @@ def test_a_night_keeps_the_table_or_brings_a_newer_one_that_a_rollback_withdraws
     assert scores("model", shop / "test.csv") == scores(shop / "model", shop / "test.csv")
 
 
+def test_the_gate_stops_a_night_whose_table_has_lost_its_keys(shop):
+    write_rows("broken.csv", [item_row(item) | {"item": item} for item in range(1500)])
+    night = [shop / "next.csv", "--init-from", shop / "model", "--join", "broken.csv:item"]
+    assert "Nothing was published" in run("train", *night, "--out", "model", status=3).stderr
+
+
+def test_workers_with_servers_publish_the_table(shop, cluster):
+    train(shop / "log.csv", *joining(shop), *ONE_PASS, "--mode", "async", *cluster.add_servers(1))
+    assert auc("model", shop / "test.csv") > 0.75
+
+
 @pytest.mark.parametrize("mode", ["sync", "async"])
 def test_a_run_resumes_with_the_same_table_only(shop, mode):
     def arguments(folder, table="items.csv"):

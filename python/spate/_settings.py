@@ -87,8 +87,8 @@ def _stream_of(table: Table, name: str) -> object:
 
 def _set_joins(settings: _core.Settings, tables: Mapping[str, object]) -> None:
     words = []
-    for key, table in tables.items():
-        name = f"<side table {len(words) + 1}>"
+    for number, (key, table) in enumerate(tables.items(), 1):
+        name = f"<side table {number}>"
         if isinstance(table, Table):
             settings.give_frame(name, _stream_of(table, name))
         elif not isinstance(table, str | bytes | os.PathLike):

@@ -122,11 +122,12 @@ NamedTensors save_side_tables(const Schema& schema, Allocator& allocator) {
     const SideTable& table = table_of(schema.joins[join]);
     saved[side_tensor_name(join, "rows")] = Tensor::of(allocator, table.keys());
     const int64_t rows = table.missing_row() + 1;
-    for (const auto& [column, kept] : table.columns()) {
+    for (const auto& column : table.columns()) {
+      const SideColumn& kept = column.second;
       const auto add = [&](std::string_view part, const auto& values, bool by_rows) {
         if (values.empty()) return;
         const Tensor flat = Tensor::of(allocator, values);
-        saved[side_tensor_name(join, part, column)] =
+        saved[side_tensor_name(join, part, column.first)] =
             by_rows ? flat.reshape({rows, flat.size() / rows}) : flat;
       };
       add("keys", kept.keys, kept.offsets.empty());

@@ -23,6 +23,7 @@ dependencies:
   - cli11=2.7
   - tomlplusplus=3
   - nlohmann_json=3
+  - libutf8proc=2
   - xxhash=0.8
   - fast_float
   - openmpi=5.0

@@ -126,6 +126,12 @@ def split(text: str, entry: Entry) -> list[tuple[str, float]]:
     return items
 
 
+def cell_of(row: Mapping[str, str], entry: Mapping[str, Any]) -> str:
+    if entry["presence"] == "required":
+        return row[entry["column"]]
+    return row.get(entry["column"], "") if entry["presence"] == "optional" else ""
+
+
 class Client:
     def __init__(self, session: onnxruntime.InferenceSession) -> None:
         self.session = session
@@ -136,14 +142,14 @@ class Client:
         for row in rows:
             for entry in self.about["keys"]:
                 spell = spell_integer if entry["kind"] == "integer" else spell_id
-                for item, weight in split(row[entry["column"]], entry):
+                for item, weight in split(cell_of(row, entry), entry):
                     if spelling := spell(item, entry["spelling"]):
                         keys.append(key_of(spelling, int(entry["seed"], 16)))
                         weights.append(weight)
                 offsets.append(len(keys))
             for entry in self.about["numbers"]:
                 if entry["item"] == 0:
-                    items = split(row[entry["column"]], entry)
+                    items = split(cell_of(row, entry), entry)
                 text = items[entry["item"] if len(items) > 1 else 0][0]
                 is_time = entry["kind"] == "time"
                 numbers.append(read_time(text) if is_time else read_number(text, entry["spelling"]))

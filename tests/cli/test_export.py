@@ -133,6 +133,8 @@ MODELS = [
     "--model fm",
     "--model mlp",
     "--model deepfm",
+    "--model deepfwfm",
+    "--model deepfwfm --counts ids --members 2",
     "--model dcn",
     "--model dcn --cross-rank 3 --wide",
     "--model dlrm --dim 16 --hidden 128,64 --lr 0.001",
@@ -162,6 +164,8 @@ def test_that_covers_every_model(logs):
     [
         ("--model deepfm", ["user", "history"]),
         ("--model lr", ["history"]),
+        ("--model deepfwfm", ["user"]),
+        ("--model deepfwfm --numbers plain", NUMBERS),
         ("--model dlrm --layer-norm --dim 16 --lr 0.001 --sparse-decay 0", ["user", "history"]),
         ("--model fm", ["price", "day"]),
         ("--model dcn", ["seen"]),

@@ -101,10 +101,11 @@ class DirectDense final : public DenseSource, public DenseSink {
     return versions;
   }
   std::string server_of(int /*table*/) const override { return "here"; }
-  std::vector<int64_t> push(std::span<const float> all) override {
+  std::vector<int64_t> push(std::span<const float> all, float rate_scale) override {
     std::vector<int64_t> versions(cut_.tables);
     for (int table = 0; table < cut_.tables; ++table) {
-      versions[table] = shard_.push_dense({1, ++sequence_}, table, cut_.table(all, table));
+      versions[table] =
+          shard_.push_dense({1, ++sequence_}, table, cut_.table(all, table), rate_scale);
     }
     return versions;
   }

@@ -139,6 +139,29 @@ class KernelCases {
     }
   }
 
+  // The rows make more than one run, and leave part of a tile.
+  void weighted_pairs() {
+    constexpr int64_t kKeys = 11;
+    for (const int64_t rows : {0, 1, 67}) {
+      for (const int64_t fields : {0, 1, 6}) {
+        for (const int64_t dim : {1, 16, 21}) {
+          const bool by_key = fields > 0 && coin();
+          const int64_t stride = by_key ? dim + 1 : dim;
+          const int64_t size = (by_key ? kKeys : rows * fields) * stride;
+          const kernel::CellVectors in = {
+              integers(size), by_key ? indices(rows * fields, kKeys) : std::span<int32_t>(), fields,
+              dim, stride};
+          const int64_t pairs = kernel::pairs_among(fields);
+          const int64_t runs = divide_up(rows, kernel::PairWeightsGradient::kRun);
+          compare(kernel::WeightedPairs{in, integers(pairs), integers(rows * dim)});
+          compare(kernel::WeightedPairsGradient{in, integers(pairs), integers(rows * dim),
+                                                integers(size)});
+          compare(kernel::PairWeightsGradient{in, integers(rows * dim), integers(runs * pairs)});
+        }
+      }
+    }
+  }
+
   void bias_gradient() {
     for (const int64_t rows : {0, 1, 50, 1100}) {
       for (const int64_t columns : {1, 16, 37}) {

@@ -14,6 +14,7 @@ TEST_P(KernelTest, MatmulInBf16) { KernelCases(rig()).matmul(Precision::kBf16); 
 TEST_P(KernelTest, SparseMatmul) { KernelCases(rig()).sparse_matmul(); }
 TEST_P(KernelTest, PooledMatmul) { KernelCases(rig()).pooled_matmul(); }
 TEST_P(KernelTest, PooledPairs) { KernelCases(rig()).pooled_pairs(); }
+TEST_P(KernelTest, WeightedPairs) { KernelCases(rig()).weighted_pairs(); }
 TEST_P(KernelTest, BiasGradient) { KernelCases(rig()).bias_gradient(); }
 TEST_P(KernelTest, Pool) { KernelCases(rig()).pool(); }
 TEST_P(KernelTest, Pairs) { KernelCases(rig()).pairs(); }

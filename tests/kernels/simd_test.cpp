@@ -18,6 +18,7 @@ TEST(SimdTest, EveryInstructionSetMatchesThePortableKernels) {
     cases.sparse_matmul();
     cases.pooled_matmul();
     cases.pooled_pairs();
+    cases.weighted_pairs();
     cases.bias_gradient();
     cases.optimizers();
     cases.compression();

@@ -178,6 +178,10 @@ TEST_P(GradientTest, Pairs) {
   check({{kRows, 6}}, [](auto x) { return pairs(x[0], 2); });
 }
 
+TEST_P(GradientTest, WeightedPairs) {
+  check({{kRows, 8}, {1, 6}}, [](auto x) { return weighted_pairs(x[0], 3 * x[1], 2); });
+}
+
 TEST_P(GradientTest, Linear) {
   for (const Activation activation : {Activation::kNone, Activation::kRelu}) {
     check({{kRows, 2}, {kRows, 0}, {kRows, 1}, {3, 2}, {2}},

@@ -310,7 +310,7 @@ TEST_F(ServersTest, DenseWeightsAndTheirMomentsMoveToAnotherNumberOfServers) {
     for (size_t i = 0; i < gradient.size(); ++i) gradient[i] = static_cast<float>(i) - 1000;
     Sender sender;
     RemoteDenseSink sink(cluster.servers(), sender, layout.cut());
-    while (pushes-- > 0) sink.push(layout.join({{"w", Tensor::of(allocator, gradient)}}));
+    while (pushes-- > 0) sink.push(layout.join({{"w", Tensor::of(allocator, gradient)}}), 1);
     return store.fetch_checkpoint();
   };
   const Fetched unbroken = update(1, {.dense = first}, 5);

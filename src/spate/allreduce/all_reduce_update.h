@@ -23,6 +23,7 @@ class AllReduceUpdate final : public DenseUpdate {
   Optimizer& optimizer() const { return optimizer_; }
   Exchange& exchange() const { return exchange_; }
 
+  void scale_rate(float scale) override { optimizer_.scale_rate(scale); }
   void begin_step(Scope& step) override;
   void ready(const std::string& parameter, const Tensor& gradient) override;
   void finish() override;

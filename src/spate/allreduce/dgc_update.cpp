@@ -148,7 +148,7 @@ Tensor DgcUpdate::send(const Tensor& entries, int64_t values) const {
 // Plain SGD: momentum, or Adam's scaling, is already in what was sent.
 void DgcUpdate::finish() {
   dense_.finish();
-  const float scale = -optimizer_.options().rate;
+  const float scale = -optimizer_.rate();
   for (const auto& [weights, result] : sent_) {
     if (result.type() == DType::kUint64) {
       compute_.kernels.launch(

@@ -36,6 +36,7 @@ class DgcUpdate final : public DenseUpdate {
 
   bool compresses_any() const { return !compressed_.empty(); }
 
+  void scale_rate(float scale) override { dense_.scale_rate(scale); }
   void begin_step(Scope& step) override;
   void ready(const std::string& parameter, const Tensor& gradient) override;
   void finish() override;

@@ -133,7 +133,12 @@ Changed ShardedEmbeddings::push(const KeyCounts& seen, std::span<const float> gr
     clicks_[key] += take<float>(at);
     take_row<true>(at, wire_, sums.subspan(key * columns, columns));
   }
-  return shard_.push({keys, spaces_, shows_, clicks_}, sums, step);
+  return shard_.push({.keys = keys,
+                      .spaces = spaces_,
+                      .shows = shows_,
+                      .clicks = clicks_,
+                      .rate_scale = seen.rate_scale},
+                     sums, step);
 }
 
 }  // namespace spate

@@ -25,7 +25,8 @@ struct Feature {
   // What its last field holds where it has no value. Absent if it has no fields.
   std::optional<uint64_t> missing_key;
   bool has_ids = false;  // whether that field holds the values themselves, and not their buckets
-  // It has no fields, and its text is long or not in the rows: it is missing if its numbers are 0.
+  // It has no fields, and its text is long or may not be in the rows: it is missing if its numbers
+  // are 0.
   bool missing_if_zero = false;
 };
 

@@ -279,7 +279,7 @@ std::vector<std::string> describe_drift(const Schema& schema, std::span<const No
     const auto against = [&](const Norm& usual) {
       return ColumnDrift{schema, column, usual, found, rows}.describe();
     };
-    if (std::ranges::any_of(norms, &std::string::empty, against)) continue;
+    if (column.is_dropped() || std::ranges::any_of(norms, &std::string::empty, against)) continue;
     notices.push_back(fmt::format("column {} {}", quote(column.name), against(norms.back())));
   }
   if (const int64_t more = std::ssize(notices) - kMostNotices; more > 1) {

@@ -24,6 +24,7 @@ RowSample::RowSample(const Schema& schema, int64_t most_rows, Allocator& allocat
       numbers_(schema.numbers()),
       targets_(std::ssize(schema.targets)),
       most_rows_(std::min(most_rows, rows_that_fit(schema))) {
+  crosses_ = schema.crosses;
   for (const auto& [list, candidate] : schema.histories()) histories_.push_back(list);
 }
 
@@ -114,7 +115,8 @@ Batch RowSample::batch(int64_t first, int64_t end, const Feature* shuffled) cons
   const input::RowShape shape = {.spaces = std::vector<uint16_t>(fields_),
                                  .numbers = numbers_,
                                  .targets = targets_,
-                                 .histories = histories_};
+                                 .histories = histories_,
+                                 .crosses = crosses_};
   return input::Collator(shape, input::Collator::Need::kKeys, allocator_)
       .collate(std::span(&block, 1), places);
 }

@@ -45,6 +45,7 @@ class RowSample {
   int64_t numbers_;
   int64_t targets_;
   std::vector<int64_t> histories_;
+  std::vector<Cross> crosses_;
   int64_t most_rows_;
 
   int64_t seen_ = 0;

@@ -95,11 +95,11 @@ OptionList labels(InputOptions& o) {
 
 OptionList columns(InputOptions& o) {
   return {
-      {"numeric", &o.numeric, "COL,...", "Read these columns as numbers", {.role = kFixed}},
-      {"categorical", &o.categorical, "COL,...", "Read these columns as IDs", {.role = kFixed}},
+      {"numeric", &o.numeric, "COL,...", "Read these columns as numbers", {.role = kRecipe}},
+      {"categorical", &o.categorical, "COL,...", "Read these columns as IDs", {.role = kRecipe}},
       {"text", &o.text, "COL,...", "Read these columns as free text, by their words",
-       {.role = kFixed}},
-      {"ignore", &o.ignore, "COL,...", "Leave these columns out", {.role = kFixed}},
+       {.role = kRecipe}},
+      {"ignore", &o.ignore, "COL,...", "Leave these columns out", {.role = kRecipe}},
       {"numbers", &o.numbers, "HOW",
        "Whether numbers give IDs (bucket, exact value) as well as their value",
        {.role = kFixed, .choices = {"embed", "plain"}}},
@@ -121,7 +121,8 @@ OptionList columns(InputOptions& o) {
 OptionList model(Options& o) {
   return {
       {"model", &o.model, "NAME",
-       "The architecture, in place of deepfm, or mmoe for a multi-task model",
+       "The architecture. Without it: deepfwfm, deepfm for over 100 fields, or mmoe for a multi-task "
+       "model",
        {.role = kFixed, .choices = model_names()}},
       {"dim", &o.dim, "N", "The length of each ID's embedding",
        {.role = kFixed, .range = {1, 4096}}},
@@ -129,7 +130,7 @@ OptionList model(Options& o) {
        {.role = kFixed, .range = {1, 1 << 16}}},
       {"layer-norm", &o.layer_norm, "", "Normalise the output of each hidden layer",
        {.role = kFixed}},
-      {"wide", &o.wide, "", "Give each ID a weight of its own too, as lr, fm and deepfm do",
+      {"wide", &o.wide, "", "Give each ID a weight of its own too, as lr and the three FMs do",
        {.role = kFixed}},
       {"cross-layers", &o.cross_layers, "N", "How many cross layers dcn has",
        {.role = kFixed, .range = {1, 64}}},
@@ -137,9 +138,13 @@ OptionList model(Options& o) {
        {.role = kFixed, .range = {0, 1 << 16}}},
       {"experts", &o.experts, "N", "How many experts mmoe has",
        {.role = kFixed, .range = {1, 256}}},
+      {"counts", &o.counts, "WHAT",
+       "Also learn from how often each ID, or each telling pair of IDs too, was shown and clicked. "
+       "Without it: pairs for deepfwfm on a small input without weights, or else none",
+       {.role = kFixed, .choices = {"none", "ids", "pairs"}}},
       {"members", &o.members, "N",
-       "Train an ensemble of this many copies of the model. Without it: 4 for a small input if "
-       "validation decides the passes and the table has no cap, or else 1",
+       "Train an ensemble of this many copies of the model. Without it: 4, or 2 beside counts, for "
+       "a small input if validation decides the passes and the table has no cap, or else 1",
        {.role = kFixed, .range = {1, 64}}},
   };
 }
@@ -154,7 +159,9 @@ OptionList training(Options& o) {
       {"time", &o.input.time, "COL|none",
        "Measure on the latest rows by this column. Without it: by a column of dates or "
        "timestamps, if there is one", {.role = kRun, .commands = kTrain | kInspect}},
-      {"shuffle", &o.shuffle, "HOW", "Whether to shuffle the rows or keep the input's order",
+      {"shuffle", &o.shuffle, "HOW",
+       "Whether to shuffle the rows or keep the input's order. Without it, a log whose IDs come "
+       "and go keeps its order",
        {.role = kRecipe, .choices = {"rows", "none"}}},
       {"batch-size", &o.batch_size, "N",
        "Rows a step. Without it: 1024, fewer for a small input, or up to 256 for each thread on a "
@@ -168,10 +175,15 @@ OptionList training(Options& o) {
        {.role = kRecipe, .range = kPositive}},
       {"damping", &o.damping, "SHARE",
        "Leave this share of the error that a batch's rows have in common out of the gradient. "
-       "Without it: 1 - 512 / rows for a batch over 1024. With --mode async, at least 0.875", {.role = kRun, .range = {0, 1}}},
+       "Without it: 1 - 512 / rows for a batch over 1024. With --mode async, at least 0.875",
+       {.role = kRun, .range = {0, 1}}},
+      {"anneal", &o.anneal, "SHARE",
+       "Lower the rates to nearly 0 over this share of each pass, at its end. Without it: 0.3, "
+       "or 0 for rows that are not shuffled. A pipe has no known end",
+       {.role = kRun, .range = {0, 1}}},
       {"sparse-lr", &o.sparse_lr, "RATE",
        "The learning rate of the table's row-wise AdaGrad. Without it: 0.6 / fields, 1 / fields "
-       "for one pass, or 2 / fields for lr, with fields clamped to 8..100",
+       "for one pass or a large input, or 2 / fields for lr, with fields clamped to 8..100",
        {.role = kRecipe, .range = kPositive}},
       {"weight-decay", &o.weight_decay, "RATE",
        "This times a dense weight is added to its gradient. Without it: 0 for one pass or with "

@@ -46,11 +46,13 @@ struct Options {
   int cross_rank = 0;
   int experts = 4;
   std::optional<int> members;
+  std::string counts;
 
   std::string optimizer = "adam";
   std::optional<float> lr;
   std::optional<float> sparse_lr;
   std::optional<float> damping;
+  std::optional<float> anneal;
   std::optional<float> weight_decay;
   std::optional<float> sparse_decay;
   std::optional<float> id_dropout;
@@ -105,6 +107,7 @@ struct Options {
 
   int64_t rows = 1'000'000;
 
+  bool has_counts() const { return !counts.empty() && counts != "none"; }
   Wire row_wire() const { return wire == "bf16" ? Wire::kBf16 : Wire::kFp32; }
 };
 

@@ -41,9 +41,11 @@ struct BatchInputs {
   Tensor labels;     // float32 [rows * targets], as Target describes; absent if not asked for
   Tensor weights;    // float32 [rows]; absent if all are 1
   ByField by_field;  // only in a BatchSlice
+  Tensor crosses;    // int32 [rows * crosses]: the position in BatchKeys of each crossed ID
+  Tensor all_rows;   // only in a BatchSlice with crosses: the table's rows at those positions
 
   std::vector<Tensor*> tensors() {
-    std::vector<Tensor*> all = {&numbers, &labels, &weights};
+    std::vector<Tensor*> all = {&numbers, &labels, &weights, &crosses};
     const auto add = [&](auto&... links) {
       (all.insert(all.end(), {&links.index.values, &links.index.offsets, &links.weights}), ...);
     };

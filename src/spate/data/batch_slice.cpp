@@ -54,6 +54,11 @@ BatchSlice BatchSlicer::cut(const Batch& batch, const Tensor& rows, int64_t begi
   own_rows(batch.inputs.numbers, inputs.numbers);
   own_rows(batch.inputs.labels, inputs.labels);
   own_rows(batch.inputs.weights, inputs.weights);
+  if (const Tensor& crosses = batch.inputs.crosses) {
+    const int64_t width = crosses.size() / batch.rows;
+    inputs.crosses = crosses.slice(begin * width, end * width);
+    inputs.all_rows = rows;
+  }
   if (!batch.latest.empty()) {
     slice.batch.latest.assign(batch.latest.begin() + begin, batch.latest.begin() + end);
   }

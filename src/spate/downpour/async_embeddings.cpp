@@ -34,11 +34,11 @@ void AsyncEmbeddings::push(const Tensor& gradients, Scope& step) {
   gradients_ = compute_.download(gradients, step);
 }
 
-void AsyncEmbeddings::commit(int64_t step) {
+void AsyncEmbeddings::commit(int64_t step, float rate_scale) {
   const Span span(tracer_, "push");
-  pushes_.send([&remote = remote_, keys = keys_, gradients = std::exchange(gradients_, {}), step] {
-    remote.push(counts_of(keys), gradients.host<float>(), step);
-  });
+  pushes_.send(
+      [&remote = remote_, keys = keys_, gradients = std::exchange(gradients_, {}), step,
+       rate_scale] { remote.push(counts_of(keys, rate_scale), gradients.host<float>(), step); });
 }
 
 }  // namespace spate

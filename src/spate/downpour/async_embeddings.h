@@ -34,7 +34,7 @@ class AsyncEmbeddings final : public DeviceEmbeddings {
   void prefetch(const BatchKeys& keys, Use use) override;
   Tensor pull(Scope& step) override;
   void push(const Tensor& gradients, Scope& step) override;
-  void commit(int64_t step) override;
+  void commit(int64_t step, float rate_scale) override;
 
  private:
   Tensor fetch(const BatchKeys& keys);

@@ -37,9 +37,10 @@ void AsyncUpdate::ready(const std::string& parameter, const Tensor& gradient) {
 void AsyncUpdate::finish() {
   places_.clear();
   pushes_.send([this, copied = compute_.stream.record(), gradients = std::exchange(gradients_, {}),
-                used = snapshot_->versions] {
+                used = snapshot_->versions, rate_scale = rate_scale_] {
     copied->wait();
-    for (const auto [now, then] : std::views::zip(sink_.push(gradients.host<float>()), used)) {
+    const std::vector<int64_t> versions = sink_.push(gradients.host<float>(), rate_scale);
+    for (const auto [now, then] : std::views::zip(versions, used)) {
       staleness_.add(std::max<int64_t>(now - then, 0));  // a restart takes a server back
     }
   });

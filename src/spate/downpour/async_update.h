@@ -20,7 +20,7 @@ class DenseSink {
   virtual ~DenseSink() = default;
 
   // Applies the gradients of all tables, once. Returns how many updates each had had before.
-  virtual std::vector<int64_t> push(std::span<const float> all) = 0;
+  virtual std::vector<int64_t> push(std::span<const float> all, float rate_scale) = 0;
 };
 
 // For one thread. All that it is given must outlive it, and it must outlive the tasks of
@@ -41,6 +41,7 @@ class AsyncUpdate final : public DenseUpdate {
   // Of the pushes since the last call. `pushes` must have been flushed.
   Staleness take_staleness() { return std::exchange(staleness_, {}); }
 
+  void scale_rate(float scale) override { rate_scale_ = scale; }
   void begin_step(Scope& step) override;
   void ready(const std::string& parameter, const Tensor& gradient) override;
   void finish() override;
@@ -62,6 +63,7 @@ class AsyncUpdate final : public DenseUpdate {
   Tensor gradients_;
   NamedTensors places_;  // within gradients_
   Staleness staleness_;
+  float rate_scale_ = 1;
 };
 
 }  // namespace spate

@@ -181,6 +181,7 @@ void Coordinator::end_pass(const LeaseResult& report) {
   JobStatus& job_status = progress_.job_status;
   count(report.tally);
   if (job_status.final) {
+    job_status.offset = calibrating_offset(report.quality, job_status.total.labels);
     job_status.phase = Phase::kFinished;
     return;
   }

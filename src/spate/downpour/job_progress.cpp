@@ -27,6 +27,7 @@ void for_each_figure(Self& progress, const Visit& visit) {
   }
   each(job_status.windows_trained, job_status.windows_retrained, job_status.final,
        progress.kept_steps);
+  each(total.labels.positives, total.labels.all, job_status.offset);
 }
 
 constexpr size_t kFewestFigures = 24;  // the rest are 0 in a record from before they were added
@@ -92,6 +93,7 @@ Tally& Tally::operator+=(const Tally& other) {
   loss += other.loss;
   weight += other.weight;
   staleness += other.staleness;
+  labels = {labels.positives + other.labels.positives, labels.all + other.labels.all};
   return *this;
 }
 

@@ -39,6 +39,7 @@ struct Tally {
   double loss = 0;
   double weight = 0;
   Staleness staleness;
+  LabelSums labels;
 
   Tally& operator+=(const Tally& other);
 };
@@ -59,8 +60,9 @@ struct JobStatus {
   int64_t windows_trained = 0;    // over all passes, and as often as each was finished
   int64_t windows_retrained = 0;  // those of them that made up for what a server had lost
   double seconds = 0;
-  PassResult last;  // if a pass has ended
-  PassResult kept;  // if its `keep` is true
+  PassResult last;    // if a pass has ended
+  PassResult kept;    // if its `keep` is true
+  double offset = 0;  // that calibrates the model of the final pass
   // The digest of the model that was in --out when the job began; empty if there was none.
   std::optional<std::string> replaces;
 

@@ -53,6 +53,7 @@ ShardOptions checked(const ShardOptions& options, size_t most_bytes) {
                             table.initial_accumulator,
                             table.decay,
                             table.id_dropout,
+                            table.click_rate,
                             table.eviction.click_weight,
                             table.eviction.min_score,
                             optimizer.rate,
@@ -123,10 +124,10 @@ ServerShard::DenseTable& ServerShard::dense_table(int table, size_t values) {
 }
 
 void ServerShard::pull(std::span<const uint64_t> keys, std::span<const uint16_t> spaces,
-                       std::span<float> rows) {
+                       std::span<float> rows, int64_t pass) {
   check_keys(keys, rows.size());
   check_spaces(spaces, keys.size());
-  table_.pull(keys, spaces, rows);
+  table_.pull(keys, spaces, rows, pass);
 }
 
 void ServerShard::look_up(std::span<const uint64_t> keys, std::span<float> rows) {
@@ -188,10 +189,12 @@ Changed ServerShard::push(const Stamp& stamp, const KeyCounts& seen,
   const int64_t now = step.value_or(steps_);
   steps_ = std::max(steps_, now + (ends_step ? 1 : 0));
   table_.count_sightings(stamp.pass == 0 || stamp.final);
+  table_.begin_pass(stamp.final ? 0 : stamp.pass);
   return table_.push_piece(seen, gradients, now, ends_step);
 }
 
-int64_t ServerShard::push_dense(const Stamp& stamp, int table, std::span<const float> gradients) {
+int64_t ServerShard::push_dense(const Stamp& stamp, int table, std::span<const float> gradients,
+                                float rate_scale) {
   DenseTable& dense = dense_table(table, gradients.size());
   check_gradients(gradients);
   const Tensor gradient = Tensor::of(compute_.allocator, gradients);
@@ -201,6 +204,7 @@ int64_t ServerShard::push_dense(const Stamp& stamp, int table, std::span<const f
   const int64_t before = dense.optimizer.steps();
   if (!is_new(stamp)) return before;
   record(stamp);
+  dense.optimizer.scale_rate(rate_scale);
   dense.optimizer.begin_step(dense.root);
   dense.optimizer.ready(kValues, gradient);
   dense.optimizer.finish();

@@ -76,8 +76,8 @@ class ServerShard {
   const ShardOptions& options() const { return options_; }
   Table& table() { return table_; }
 
-  void pull(std::span<const uint64_t> keys, std::span<const uint16_t> spaces,
-            std::span<float> rows);
+  void pull(std::span<const uint64_t> keys, std::span<const uint16_t> spaces, std::span<float> rows,
+            int64_t pass = 0);
   void look_up(std::span<const uint64_t> keys, std::span<float> rows);
   // Returns how many updates the table has had.
   int64_t pull_dense(int table, std::span<float> values);
@@ -89,7 +89,8 @@ class ServerShard {
   Changed push(const Stamp& stamp, const KeyCounts& seen, std::span<const float> gradients,
                std::optional<int64_t> step, bool ends_step);
   // Returns how many updates the table had had before.
-  int64_t push_dense(const Stamp& stamp, int table, std::span<const float> gradients);
+  int64_t push_dense(const Stamp& stamp, int table, std::span<const float> gradients,
+                     float rate_scale = 1);
   // Whether it has all of a sender's pushes after number `since`, up to `last`. If so, and they are
   // those of a window, it adds that to its receipts.
   bool confirm(const Stamp& last, uint64_t since, std::optional<int64_t> window);

@@ -14,6 +14,7 @@ struct KeyCounts {
   std::span<const float> shows;
   std::span<const float> clicks;
   bool grouped = false;  // they are in the order of key_group(), and need no sorting
+  float rate_scale = 1;  // the share of the table's rate at which they learn in this push
 };
 
 // What a push changed.

@@ -60,7 +60,7 @@ inline void initialize_weights(const TableOptions& options, uint64_t key,
   size_t i = 0;
   for (; i + kRowLanes <= dim; i += kRowLanes) store_lanes(next(), &weights[i]);
   for (; i < dim; ++i) weights[i] = next()[0];
-  if (options.wide) weights[dim] = 0;
+  std::ranges::fill(weights.subspan(dim), 0.0F);
 }
 
 // It depends on the row alone, so a pull and its push agree unless another worker's push to the
@@ -74,16 +74,19 @@ inline bool sits_out(const TableOptions& options, Row row) {
 
 // Row-wise AdaGrad, and then the decay of that many steps.
 inline void update_weights(const TableOptions& options, std::span<const float> gradient,
-                           int64_t steps, Row row) {
-  const bool learns = !sits_out(options, row);
+                           int64_t steps, float rate_scale, bool regularised, Row row) {
+  const std::span<float> weights = row.weights().first(options.learnt_width());
+  gradient = gradient.first(weights.size());
+  const bool learns = !regularised || !sits_out(options, row);
   if (learns) row.accumulator() += mean_square(gradient);
-  const float rate = options.rate / std::sqrt(options.initial_accumulator + row.accumulator());
-  if (learns) add_scaled(row.weights(), -rate, gradient);
-  if (options.decay == 0) return;
+  const float rate =
+      rate_scale * options.rate / std::sqrt(options.initial_accumulator + row.accumulator());
+  if (learns) add_scaled(weights, -rate, gradient);
+  if (!regularised || options.decay == 0) return;
 
   // Weights never fade away: zeros mean a key without a row, and denormal numbers are slow.
   const float kept = std::max(std::exp(-options.decay * rate * static_cast<float>(steps)), 1e-4F);
-  for (float& weight : row.weights()) weight *= std::abs(weight) < 1e-8F ? 1 : kept;
+  for (float& weight : weights) weight *= std::abs(weight) < 1e-8F ? 1 : kept;
 }
 
 }  // namespace spate

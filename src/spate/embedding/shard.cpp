@@ -9,6 +9,7 @@
 
 #include "spate/base/error.h"
 #include "spate/base/text.h"
+#include "spate/embedding/click_counts.h"
 #include "spate/embedding/row_math.h"
 
 namespace spate {
@@ -79,10 +80,18 @@ bool Shard::apply(const Push& push, Positions positions) {
         const size_t at = positions[i];
         if (!row) row = admit(push, at);
         if (!row) return;
-        update_weights(*options_, gradient(at), push.step - row.step(), row);
+        update_weights(*options_, gradient(at), push.step - row.step(), push.seen.rate_scale,
+                       options_->regularises(push.pass), row);
         const float kept = decay(row, push.step);
         row.shows() = row.shows() * kept + push.seen.shows[at];
         row.clicks() = row.clicks() * kept + push.seen.clicks[at];
+        if (options_->counts) {
+          ClickCounts counts = ClickCounts::of(row.weights());
+          counts.enter_pass(*options_, push.pass);
+          counts.add(push.seen.shows[at], push.seen.clicks[at], kept);
+          counts.update_features(*options_);
+          counts.store(row.weights());
+        }
         row.set_step(push.step);
       });
   if (!push.last) return false;

@@ -28,6 +28,7 @@ struct Push {
   const KeyCounts& seen;
   std::span<const float> gradients;
   int64_t step;
+  int64_t pass;
   bool counting;
   bool last;  // of its step's pieces
   bool sweep;

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "spate/base/error.h"
+#include "spate/embedding/click_counts.h"
 #include "spate/embedding/row_math.h"
 #include "spate/embedding/shard.h"
 
@@ -21,7 +22,7 @@ constexpr int64_t kMaxDim = 1 << 16;
 constexpr int64_t kKeysPerSlice = 512;
 
 TableOptions checked(TableOptions options) {
-  if (options.dim < 0 || options.dim > kMaxDim || options.width() == 0) {
+  if (options.dim < 0 || options.dim > kMaxDim || options.learnt_width() == 0) {
     throw InputError(
         "an ID's row must have between {} and {} values, not {}. Change --dim or --members",
         options.wide ? 0 : 1, kMaxDim, options.dim);
@@ -96,26 +97,28 @@ Table::Table(TableOptions options, Allocator& allocator, TaskPool& pool)
 Table::~Table() = default;
 
 void Table::pull(std::span<const uint64_t> keys, std::span<const uint16_t> spaces,
-                 std::span<float> rows) {
+                 std::span<float> rows, int64_t pass) const {
   ensure(spaces.size() == keys.size(), "pull got {} keys and {} spaces", keys.size(),
          spaces.size());
-  read(keys, rows, options_.trainable, [&](size_t at, std::span<float> row) {
-    if (min_count_of(options_, spaces[at]) > 1) {
-      std::ranges::fill(row, 0.0F);
-    } else {
-      initialize_weights(options_, keys[at], row);
-    }
-  });
+  read(keys, rows, options_.trainable ? std::optional(pass) : std::nullopt,
+       [&](size_t at, std::span<float> row) {
+         if (min_count_of(options_, spaces[at]) > 1) {
+           std::ranges::fill(row, 0.0F);
+         } else {
+           initialize_weights(options_, keys[at], row);
+         }
+       });
 }
 
 void Table::look_up(std::span<const uint64_t> keys, std::span<float> rows) {
-  read(keys, rows, /*training=*/false,
+  read(keys, rows, std::nullopt,
        [](size_t, std::span<float> row) { std::ranges::fill(row, 0.0F); });
 }
 
 // Holding the lock across a parallel loop cannot deadlock: the bodies take no lock, and the caller
 // of a loop never waits for a thread that has not joined it.
-void Table::read(std::span<const uint64_t> keys, std::span<float> rows, bool training,
+void Table::read(std::span<const uint64_t> keys, std::span<float> rows,
+                 std::optional<int64_t> training_pass,
                  FunctionRef<void(size_t, std::span<float>)> fill_missing) const {
   const auto columns = static_cast<size_t>(width());
   ensure(rows.size() == keys.size() * columns, "{} floats are not {} rows of {}", rows.size(),
@@ -127,12 +130,16 @@ void Table::read(std::span<const uint64_t> keys, std::span<float> rows, bool tra
         [&](uint64_t hash) -> const RowStore& { return shards_[group_of_hash(hash)].rows(); },
         [&](size_t i, Row row) {
           const std::span<float> out = rows.subspan((begin + i) * columns, columns);
-          if (!row) {
-            fill_missing(begin + i, out);
-          } else if (training && sits_out(options_, row)) {
-            std::ranges::fill(out, 0.0F);
-          } else {
-            std::ranges::copy(row.weights(), out.begin());
+          if (!row) return fill_missing(begin + i, out);
+          std::ranges::copy(row.weights(), out.begin());
+          if (!training_pass) return;
+          if (options_.regularises(*training_pass) && sits_out(options_, row))
+            std::ranges::fill(out.first(options_.learnt_width()), 0.0F);
+          if (!options_.counts) return;
+          if (ClickCounts counts = ClickCounts::of(out);
+              counts.enter_pass(options_, *training_pass)) {
+            counts.update_features(options_);
+            counts.store(out);
           }
         });
   });
@@ -152,6 +159,7 @@ Changed Table::push_piece(const KeyCounts& seen, std::span<const float> gradient
   const Push push{.seen = seen,
                   .gradients = gradients,
                   .step = step,
+                  .pass = pass_,
                   .counting = counting_,
                   .last = last,
                   .sweep = sweep_due(options_.eviction, ended_step_, step)};

@@ -8,6 +8,7 @@
 
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -56,7 +57,12 @@ class Table final : public Embeddings {
 
   // A key that has yet to reach its namespace's min_count reads as zeros.
   void pull(std::span<const uint64_t> keys, std::span<const uint16_t> spaces,
-            std::span<float> rows) override;
+            std::span<float> rows) override {
+    pull(keys, spaces, rows, pass_);
+  }
+  // The same in a given pass, whichever has begun.
+  void pull(std::span<const uint64_t> keys, std::span<const uint16_t> spaces, std::span<float> rows,
+            int64_t pass) const;
   void look_up(std::span<const uint64_t> keys, std::span<float> rows) override;
   // A step earlier than last_step() counts as last_step().
   Changed push(const KeyCounts& seen, std::span<const float> gradients, int64_t step) override {
@@ -70,6 +76,9 @@ class Table final : public Embeddings {
   // Whether sightings count towards min_count. Turn it off after the first pass, which would
   // otherwise be counted twice. It starts on and is not saved.
   void count_sightings(bool counting);
+  // How often the run has already pushed the rows of input that follow, which a table with counts
+  // has to know. It starts at 0 and is not saved.
+  void begin_pass(int64_t pass) { pass_ = pass; }
 
   int64_t last_step() const;
   int64_t rows() const { return usage().rows; }
@@ -88,7 +97,8 @@ class Table final : public Embeddings {
   void restore(Section section, const NamedTensors& piece);
 
  private:
-  void read(std::span<const uint64_t> keys, std::span<float> rows, bool training,
+  void read(std::span<const uint64_t> keys, std::span<float> rows,
+            std::optional<int64_t> training_pass,
             FunctionRef<void(size_t, std::span<float>)> fill_missing) const;
   TableUsage usage_unlocked() const;
 
@@ -101,6 +111,7 @@ class Table final : public Embeddings {
   int64_t step_ = 0;
   int64_t ended_step_ = 0;  // the last one whose last piece has come
   bool counting_ = true;
+  std::atomic<int64_t> pass_ = 0;
   std::vector<uint32_t> positions_;  // scratch for push
 };
 

@@ -22,6 +22,10 @@ struct EvictionOptions {
   int64_t max_unseen_steps = 0;
 };
 
+// The columns in which a row counts its shows and clicks. See click_counts.h.
+inline constexpr int64_t kCountFeatures = 2;  // which a model reads
+inline constexpr int64_t kCountColumns = kCountFeatures + 5;
+
 struct TableOptions {
   // A row is a vector of `dim` weights and then, if `wide`, the weight of the linear term.
   int64_t dim = 16;
@@ -58,7 +62,17 @@ struct TableOptions {
   // If it is one of several tables that split the keys, it restores only those that it holds.
   Part part;
 
-  int64_t width() const { return dim + (wide ? 1 : 0); }
+  // After its weights, a row has kCountColumns that no gradient moves.
+  bool counts = false;
+  float click_rate = 0.5F;  // of all rows
+  int64_t run = 0;          // differs from that of the run whose table this one continues
+  // Rows that are read for the first time cannot have been learnt by heart, so there is neither
+  // decay nor dropout in pass 0.
+  bool plain_first_pass = false;
+
+  bool regularises(int64_t pass) const { return pass > 0 || !plain_first_pass; }
+  int64_t learnt_width() const { return dim + (wide ? 1 : 0); }
+  int64_t width() const { return learnt_width() + (counts ? kCountColumns : 0); }
 };
 
 // Visits each single value that a server has to be told, under the name that it travels and is
@@ -79,6 +93,10 @@ void for_each_option(auto& table, const auto& visit) {
   visit("min_score", table.eviction.min_score);
   visit("max_unseen_steps", table.eviction.max_unseen_steps);
   visit("max_table_bytes", table.max_bytes);
+  visit("counts", table.counts);
+  visit("click_rate", table.click_rate);
+  visit("run", table.run);
+  visit("plain_first_pass", table.plain_first_pass);
 }
 
 }  // namespace spate

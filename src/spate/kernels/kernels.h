@@ -18,6 +18,7 @@
 #include "spate/kernels/portable/normalization.h"
 #include "spate/kernels/portable/optimizers.h"
 #include "spate/kernels/portable/sparse.h"
+#include "spate/kernels/portable/weighted_pairs.h"
 
 namespace spate {
 
@@ -30,7 +31,8 @@ using Kernel =
                  kernel::Loss, kernel::LossGradient, kernel::CommonErrorSums,
                  kernel::DampCommonError, kernel::Adam, kernel::Momentum, kernel::SquareSums,
                  kernel::Accumulate, kernel::TakeLargest, kernel::AddEntries, kernel::PooledMatmul,
-                 kernel::PooledMatmulGradient, kernel::PooledPairs, kernel::PooledPairsGradient>;
+                 kernel::PooledMatmulGradient, kernel::PooledPairs, kernel::PooledPairsGradient,
+                 kernel::WeightedPairs, kernel::WeightedPairsGradient, kernel::PairWeightsGradient>;
 
 class Allocator;
 class Kernels;

@@ -1,4 +1,4 @@
 spate_library(models
-  SOURCES dcn.cpp deepfm.cpp din.cpp dlrm.cpp fm.cpp lr.cpp mlp.cpp mmoe.cpp
+  SOURCES dcn.cpp deepfm.cpp deepfwfm.cpp din.cpp dlrm.cpp fm.cpp lr.cpp mlp.cpp mmoe.cpp
           model.cpp network.cpp
-  PUBLIC Spate::data Spate::objectives)
+  PUBLIC Spate::data Spate::embedding Spate::objectives)

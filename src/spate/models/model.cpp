@@ -9,11 +9,12 @@
 
 namespace spate {
 
-extern const Model kLr, kFm, kMlp, kDeepFm, kDcn, kDlrm, kDin, kMmoe;
+extern const Model kLr, kFm, kMlp, kDeepFm, kDeepFwFm, kDcn, kDlrm, kDin, kMmoe;
 
 namespace {
 
-constexpr std::array kModels = {&kLr, &kFm, &kMlp, &kDeepFm, &kDcn, &kDlrm, &kDin, &kMmoe};
+constexpr std::array kModels = {&kLr,  &kFm,   &kMlp, &kDeepFm, &kDeepFwFm,
+                                &kDcn, &kDlrm, &kDin, &kMmoe};
 
 }  // namespace
 

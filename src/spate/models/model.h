@@ -29,7 +29,12 @@ struct Architecture {
   int cross_layers = 2;
   int cross_rank = 0;  // 0 is full rank
   int experts = 4;
-  int members = 1;  // copies of the model that share no weight, and whose outputs are averaged
+  int members = 1;      // copies of the model that share no weight, and whose outputs are averaged
+  bool counts = false;  // one more member reads the shows and clicks of the IDs, and of the crosses
+  int64_t crosses = 0;
+  std::vector<int64_t> distinct;  // about how many IDs each field has; may be empty
+  // Runs of the numbers that are each one vector, as their first and their length.
+  std::vector<std::pair<int64_t, int64_t>> vectors;
 
   // The output to start from, in a model of one target.
   float prior() const { return targets.front().prior(); }
@@ -51,7 +56,7 @@ struct History {
 
 // A part that the model does not use is empty, or has no columns.
 struct Features {
-  Var vectors;  // [rows, fields * dim]
+  Var vectors;  // [rows, fields * dim], and then a field for each of Architecture::vectors
   Var wide;     // [rows, fields]: each ID's own weight
   Var numbers;  // [rows, numbers]
   std::vector<History> histories;
@@ -63,6 +68,7 @@ struct Model {
   bool uses_wide = false;
   bool uses_hidden = false;     // hidden layers get a lower default rate, and members
   bool uses_histories = false;  // then input without one is refused
+  bool uses_counts = false;     // by default, for a small input
   bool many_targets = false;    // otherwise several are refused
   Var (*logits)(const Features& x, const Architecture& a) = nullptr;  // -> [rows, targets]
 };

@@ -27,12 +27,54 @@ std::vector<Var> Network::members(Var rows, const Batch& batch) const {
     if (index > 0) tape.set_prefix(fmt::format("member{}/", index + 1));
     outputs.push_back(member(index, rows, numbers, batch));
   }
+  if (architecture_.counts) {
+    tape.set_prefix("counts/");
+    outputs.push_back(counts_member(rows, numbers, batch));
+  }
   tape.set_prefix("");
   return outputs;
 }
 
-Var Network::combine(const std::vector<Var>& members) {
-  return members.front().tape().name(mean(members), "logits");
+Var Network::combine(const std::vector<Var>& members) const {
+  Tape& tape = members.front().tape();
+  if (!architecture_.counts) return tape.name(mean(members), "logits");
+  constexpr float kShareOfCounts = 0.7F;
+  const Var others = mean({members.begin(), members.end() - 1});
+  return tape.name(kShareOfCounts * members.back() + (1 - kShareOfCounts) * others, "logits");
+}
+
+Cells Network::cells_of(const Batch& batch) const {
+  return {batch.rows, architecture_.fields, batch.inputs.ids, batch.inputs.uses,
+          batch.inputs.by_field};
+}
+
+Network::Numbers Network::project(Var numbers) const {
+  if (architecture_.vectors.empty() || !model_.uses_vectors) return {numbers};
+  constexpr float kScale = 0.1F;  // which starts it about as long as a trained embedding
+  std::vector<Var> plain, fields;
+  int64_t done = 0;
+  for (const auto& [first, length] : architecture_.vectors) {
+    plain.push_back(slice(numbers, done, first - done));
+    const std::string name = fmt::format("projection{}", plain.size());
+    fields.push_back(kScale * dense(name, {slice(numbers, first, length)}, architecture_.dim));
+    done = first + length;
+  }
+  plain.push_back(slice(numbers, done, numbers.columns() - done));
+  return {join(plain), fields};
+}
+
+// It reads no embedding, since those fit the rows that it has to learn from too well.
+Var Network::counts_member(Var rows, Var numbers, const Batch& batch) const {
+  const int64_t first = row_layout().learnt_width();
+  const Numbers own = project(numbers);
+  std::vector<Var> inputs = {pool(rows, cells_of(batch), first, kCountFeatures), own.plain};
+  if (architecture_.crosses > 0) {
+    const Tensor table = batch.inputs.all_rows ? batch.inputs.all_rows : rows.tensor();
+    inputs.push_back(crossed(rows.tape(), table, batch.inputs.crosses, architecture_.crosses, first,
+                             kCountFeatures));
+  }
+  inputs.insert(inputs.end(), own.fields.begin(), own.fields.end());
+  return tower(inputs, architecture_.hidden, architecture_.prior());
 }
 
 Var Network::member(int64_t index, Var rows, Var numbers, const Batch& batch) const {
@@ -40,11 +82,12 @@ Var Network::member(int64_t index, Var rows, Var numbers, const Batch& batch) co
   const RowLayout layout = row_layout();
   const int64_t vector = index * layout.dim;
   const int64_t wide = layout.members * layout.dim + (layout.wide ? index : 0);
-  const Cells cells = {batch.rows, architecture_.fields, batch.inputs.ids, batch.inputs.uses,
-                       batch.inputs.by_field};
-  Features features = {.vectors = tape.name(pool(rows, cells, vector, layout.dim), "vectors"),
+  const Cells cells = cells_of(batch);
+  auto [plain, fields] = project(numbers);
+  fields.insert(fields.begin(), tape.name(pool(rows, cells, vector, layout.dim), "vectors"));
+  Features features = {.vectors = fields.size() == 1 ? fields.front() : join(fields),
                        .wide = tape.name(pool(rows, cells, wide, layout.wide ? 1 : 0), "wide"),
-                       .numbers = numbers};
+                       .numbers = plain};
   for (size_t i = 0; model_.uses_histories && i < architecture_.histories.size(); ++i) {
     const auto [list, candidate] = architecture_.histories[i];
     const Items& items = batch.inputs.histories.at(i);

@@ -3,23 +3,27 @@
 #pragma once
 
 #include "spate/data/batch.h"
+#include "spate/embedding/table_options.h"
 #include "spate/models/model.h"
 
 namespace spate {
 
-// The columns of an ID's row: a vector for each member, and then a wide weight for each, if any.
+// The columns of an ID's row: a vector for each member, and then a wide weight for each and
+// the counts, if any.
 struct RowLayout {
   int64_t dim = 0;
   bool wide = false;
   int64_t members = 1;
+  bool counts = false;
 
-  int64_t width() const { return members * (dim + (wide ? 1 : 0)); }
+  int64_t learnt_width() const { return members * (dim + (wide ? 1 : 0)); }
+  int64_t width() const { return learnt_width() + (counts ? kCountColumns : 0); }
   // The columns before the last wide weight, which a table takes for one vector.
-  int64_t table_dim() const { return width() - (wide ? 1 : 0); }
+  int64_t table_dim() const { return learnt_width() - (wide ? 1 : 0); }
 };
 
 inline RowLayout row_layout_of(const Model& model, const Architecture& a) {
-  return {model.uses_vectors ? a.dim : 0, model.uses_wide || a.wide, a.members};
+  return {model.uses_vectors ? a.dim : 0, model.uses_wide || a.wide, a.members, a.counts};
 }
 
 class Network {
@@ -36,14 +40,24 @@ class Network {
   // The outputs, [rows, targets], of a batch whose inputs are on the device. `rows` has a row for
   // each of its keys.
   Var forward(Var rows, const Batch& batch) const { return combine(members(rows, batch)); }
-  // The same in two steps, since each member learns from a loss of its own.
+  // The same in two steps, since each member learns from a loss of its own. The one that reads
+  // the counts, if any, is last.
   std::vector<Var> members(Var rows, const Batch& batch) const;
-  static Var combine(const std::vector<Var>& members);
+  Var combine(const std::vector<Var>& members) const;
   // A batch of no rows, on the device.
   Batch empty_batch() const;
 
  private:
+  // A row's numbers, with each vector among them projected to a field.
+  struct Numbers {
+    Var plain;
+    std::vector<Var> fields;
+  };
+
+  Cells cells_of(const Batch& batch) const;
+  Numbers project(Var numbers) const;
   Var member(int64_t index, Var rows, Var numbers, const Batch& batch) const;
+  Var counts_member(Var rows, Var numbers, const Batch& batch) const;
 
   Model model_;
   Architecture architecture_;

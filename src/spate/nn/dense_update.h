@@ -14,6 +14,8 @@ class DenseUpdate {
  public:
   virtual ~DenseUpdate() = default;
 
+  // The steps from now on learn at this share of the rate.
+  virtual void scale_rate(float /*scale*/) {}
   // Before the forward pass, which sees any weights that it brings.
   virtual void begin_step(Scope& step) = 0;
   // Called during the backward pass, so that an exchange of gradients can overlap the rest of it.

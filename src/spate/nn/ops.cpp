@@ -1,6 +1,7 @@
 #include "spate/nn/ops.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "spate/base/error.h"
 #include "spate/nn/by_key.h"
@@ -80,6 +81,10 @@ void linear_backward(std::span<const Part> parts, Var weight, std::span<const fl
 }  // namespace
 
 Var operator+(Var a, Var b) { return scaled_sum({"add", {a, b}}, 1); }
+
+Var operator*(float scale, Var x) {
+  return scaled_sum({"scale", {x}, {{"bits", std::bit_cast<int32_t>(scale)}}}, scale);
+}
 
 Var mean(const std::vector<Var>& terms) {
   ensure(!terms.empty(), "mean needs a term");

@@ -11,6 +11,7 @@ namespace spate {
 // Value by value, of equal shapes.
 Var operator+(Var a, Var b);
 Var operator*(Var a, Var b);
+Var operator*(float scale, Var x);
 Var mean(const std::vector<Var>& terms);
 
 // [rows, n] -> [rows, 1]

@@ -44,22 +44,21 @@ void Optimizer::ready(const std::string& parameter, const Tensor& gradient) {
                                            .weights = weights,
                                            .velocity = moment(kVelocity),
                                            .scale = scale,
-                                           .rate = options_.rate,
+                                           .rate = rate(),
                                            .momentum = kMomentum,
                                            .nesterov = options_.rule == kernel::Rule::kNesterov});
     return;
   }
   const double mean_bias = 1 - std::pow(options_.mean_decay, steps_);
-  updates_.emplace_back(
-      kernel::Adam{.gradient = gradient.values<float>(),
-                   .weights = weights,
-                   .mean = moment(kMean),
-                   .square = moment(kSquare),
-                   .scale = scale,
-                   .rate = static_cast<float>(options_.rate * root_bias() / mean_bias),
-                   .beta1 = options_.mean_decay,
-                   .beta2 = kBeta2,
-                   .epsilon = static_cast<float>(kEpsilon * root_bias())});
+  updates_.emplace_back(kernel::Adam{.gradient = gradient.values<float>(),
+                                     .weights = weights,
+                                     .mean = moment(kMean),
+                                     .square = moment(kSquare),
+                                     .scale = scale,
+                                     .rate = static_cast<float>(rate() * root_bias() / mean_bias),
+                                     .beta1 = options_.mean_decay,
+                                     .beta2 = kBeta2,
+                                     .epsilon = static_cast<float>(kEpsilon * root_bias())});
 }
 
 void Optimizer::finish() {

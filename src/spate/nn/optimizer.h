@@ -43,6 +43,10 @@ class Optimizer final : public DenseUpdate {
   // In this step, the root of Adam's mean square is too small by this factor.
   double root_bias() const;
 
+  // As it is scaled now.
+  float rate() const { return options_.rate * rate_scale_; }
+
+  void scale_rate(float scale) override { rate_scale_ = scale; }
   void begin_step(Scope& step) override;
   void ready(const std::string& parameter, const Tensor& gradient) override;
   void finish() override;
@@ -56,6 +60,7 @@ class Optimizer final : public DenseUpdate {
   OptimizerOptions options_;
   Parameters moments_;
   int64_t steps_ = 0;
+  float rate_scale_ = 1;
   // For finish(), which launches each lot at once.
   std::vector<Kernel> decays_, updates_;
   std::vector<Tensor> gradients_;

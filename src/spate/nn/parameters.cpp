@@ -14,7 +14,7 @@ void check_bounded(std::string_view name, const Tensor& weight, float largest) {
   throw Diverged("training diverged: {} has grown without bound. Try a smaller --lr.", name);
 }
 
-const Tensor& Parameters::get(const std::string& name, const Shape& shape, Start start) {
+const Tensor& Parameters::get(const std::string& name, const Shape& shape, const Start& start) {
   if (const auto known = tensors_.find(name); known != tensors_.end()) {
     ensure(known->second.shape() == shape, "the weight {} has shape {}, but is used as {}", name,
            known->second.shape(), shape);
@@ -25,6 +25,12 @@ const Tensor& Parameters::get(const std::string& name, const Shape& shape, Start
   const Tensor first(compute_.allocator, Place::host(), DType::kFloat32, shape);
   std::ranges::generate(first.host<float>(),
                         [&] { return start.mean + random.uniform(-start.spread, start.spread); });
+  if (start.values) {
+    const std::vector<float> values = start.values();
+    ensure(std::ssize(values) == first.size(), "the weight {} cannot start as {} values", name,
+           values.size());
+    std::ranges::copy(values, first.host<float>().begin());
+  }
   const Tensor weight = compute_.empty(shape);
   compute_.write(first, weight);
   root_.set(name, weight);

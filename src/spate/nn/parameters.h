@@ -2,9 +2,11 @@
 
 #pragma once
 
+#include <functional>
 #include <limits>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "spate/nn/compute.h"
 
@@ -14,6 +16,7 @@ namespace spate {
 struct Start {
   float mean = 0;
   float spread = 0;
+  std::function<std::vector<float>()> values;  // or else as these, if it is set
 };
 
 // Throws Diverged if a weight, on the host, has a value that is not finite or is larger.
@@ -26,7 +29,7 @@ class Parameters {
       : compute_(compute), root_(root), seed_(seed) {}
 
   // The weight of that name. It is made on first use, from the seed and its name alone.
-  const Tensor& get(const std::string& name, const Shape& shape, Start start = {});
+  const Tensor& get(const std::string& name, const Shape& shape, const Start& start = {});
   const NamedTensors& all() const { return tensors_; }
 
   // Copies on the host. Throws Diverged rather than save a value that is not finite, or is larger.

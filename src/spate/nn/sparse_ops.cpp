@@ -1,6 +1,7 @@
 #include "spate/nn/sparse_ops.h"
 
 #include "spate/base/error.h"
+#include "spate/base/units.h"
 #include "spate/nn/by_key.h"
 
 namespace spate {
@@ -85,6 +86,21 @@ Var pool(Var table, const Cells& cells, int64_t first, int64_t width) {
                         width);
 }
 
+Var crossed(Tape& tape, const Tensor& table, const Tensor& index, int64_t crosses, int64_t first,
+            int64_t width) {
+  const Var out = tape.record({"crossed", {}, {{"first", first}, {"width", width}}},
+                              {index.size() / crosses, crosses * width}, nullptr);
+  const kernel::Floats rows = tape.use<float>(table);
+  tape.launch(kernel::Pool{.in = rows.empty() ? rows : rows.subspan(first),
+                           .index = tape.use<int32_t>(index),
+                           .out = out.values(),
+                           .lists = index.size(),
+                           .width = width,
+                           .in_stride = table.columns(),
+                           .out_stride = width});
+  return out;
+}
+
 Var item_vectors(Var table, const Items& items, int64_t field, int64_t first, int64_t dim) {
   return sparse_product({"item_vectors", {table}, {{"field", field}, {"first", first}}},
                         one_field(items.keys, items.of_key), first, dim);
@@ -114,6 +130,38 @@ Var pairs(Var vectors, int64_t dim) {
                     }
                   });
   tape.launch(kernel::Pairs{vectors.values(), out.values(), fields, dim});
+  return out;
+}
+
+Var weighted_pairs(Var vectors, Var weights, int64_t dim) {
+  Tape& tape = vectors.tape();
+  const int64_t fields = fields_of(vectors, dim);
+  ensure(weights.shape() == Shape{1, kernel::pairs_among(fields)},
+         "the pairs of {} fields cannot have weights {}", fields, weights.shape());
+  const Pooling* const pooling = vectors.pooling();
+  const bool by_key = pooling != nullptr && pooling->suits_pairs(dim);
+  const Var source = by_key ? pooling->table : vectors;
+  const int64_t first = by_key ? pooling->first : 0;
+  const kernel::CellVectors in = {
+      .values = from_column(source.values(), first),
+      .index = by_key ? tape.use<int32_t>(pooling->cells.ids.index.values) : kernel::Indices(),
+      .fields = fields,
+      .dim = dim,
+      .stride = by_key ? source.columns() : dim};
+  const auto backward = [=, &tape](Var, std::span<float> gradient) {
+    tape.launch(kernel::WeightedPairsGradient{
+        in, weights.values(), gradient, from_column(tape.gradient(source).values<float>(), first)});
+    const std::optional<Gradient> to = tape.gradient_of(weights);
+    if (!to) return;
+    const int64_t runs = divide_up(vectors.rows(), kernel::PairWeightsGradient::kRun);
+    const std::span<float> by_run = tape.scratch(runs * weights.columns());
+    tape.launch(kernel::PairWeightsGradient{in, gradient, by_run});
+    tape.launch(kernel::BiasGradient{
+        .gradient = by_run, .out = to->values, .rows = runs, .accumulate = to->accumulate});
+  };
+  const Var out = tape.record({"weighted_pairs", {vectors, weights}, {{"dim", dim}}},
+                              {vectors.rows(), dim}, backward);
+  tape.launch(kernel::WeightedPairs{in, weights.values(), out.values()});
   return out;
 }
 

@@ -24,7 +24,7 @@ Var Tape::input(const Tensor& value) {
   return add({.operation = {"input"}, .value = value, .wants_gradient = true});
 }
 
-Var Tape::parameter(const std::string& name, const Shape& shape, Start start) {
+Var Tape::parameter(const std::string& name, const Shape& shape, const Start& start) {
   const std::string whole = prefix_ + name;
   const Tensor& value = parameters_.get(whole, shape, start);
   const auto known = std::ranges::find(nodes_, whole, &Node::name);

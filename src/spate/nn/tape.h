@@ -95,7 +95,7 @@ class Tape {
   Var constant(const Tensor& value);
   // A value from outside whose gradient is wanted, such as the rows pulled from a table.
   Var input(const Tensor& value);
-  Var parameter(const std::string& name, const Shape& shape, Start start = {});
+  Var parameter(const std::string& name, const Shape& shape, const Start& start = {});
 
   // Makes the value a variable of the step's scope, and its gradient another, named `name@grad`.
   Var name(Var var, const std::string& name);

@@ -119,6 +119,33 @@ Quality Quality::restore(std::span<const double> saved) {
                            std::views::transform(quality_in));
 }
 
+void LabelSums::add(const Outcomes& outcomes, double negative_weight) {
+  const size_t targets = outcomes.targets.size();
+  for (size_t row = 0; row * targets < outcomes.labels.size(); ++row) {
+    const double weight = outcomes.weights.empty() ? 1 : outcomes.weights[row];
+    const bool positive = outcomes.labels[row * targets] > 0;
+    positives += positive ? weight : 0;
+    all += positive ? weight : weight * negative_weight;
+  }
+}
+
+double calibrating_offset(const Quality& sample, LabelSums labels) {
+  constexpr int64_t kFewestRows = 20'000;
+  if (sample.rows < kFewestRows || sample.bands.empty() || !sample.others.empty() ||
+      !(labels.positives > 0 && labels.positives < labels.all))
+    return 0;
+  double weight = 0;
+  double positives = 0;
+  for (const ScoreBand& band : sample.bands) {
+    weight += band.positives + band.negatives;
+    positives += band.positives;
+  }
+  const double rate = labels.positives / labels.all;
+  const double by_chance = std::sqrt(rate * (1 - rate) / static_cast<double>(sample.rows));
+  if (std::abs(positives / weight - rate) > 3 * by_chance) return 0;
+  return shift_to_expect(weight * rate, sample.bands);
+}
+
 Quality MetricSums::quality() const {
   Quality quality = {.rows = count_of(rows)};
   if (!(weight > 0)) return quality;

@@ -51,6 +51,20 @@ struct Outcomes {
   std::span<const float> weights;  // [rows]; empty if all are 1
 };
 
+// The weights of a first target's positive rows and of all rows.
+struct LabelSums {
+  double positives = 0;
+  double all = 0;
+
+  // `negative_weight` is as for Metrics.
+  void add(const Outcomes& outcomes, double negative_weight);
+};
+
+// What to add to a model's logits, so that the scores of a sample of its rows average the share of
+// positives among all of them. That is far better known than the share in the last steps. It is 0
+// for anything but one label, and for a sample that is small or has another share of positives.
+double calibrating_offset(const Quality& sample, LabelSums labels);
+
 // What the figures of one target come from. All but `rows` are weighted.
 struct MetricSums {
   double rows = 0;

@@ -12,6 +12,7 @@ Loader::Loader(const Settings& settings, const std::optional<Schema>& stored, bo
       data_(open_dataset(options_.data, options_.input, *runtime_, observer, alone())),
       schema_(stored ? data_.continue_schema(*stored)
                      : data_.infer_schema(labelled ? LabelNeed::kRequired : LabelNeed::kOptional)) {
+  schema_.crosses.clear();  // their keys are of use only to a model's counts
   TrainingOrder order = {.seed = static_cast<uint64_t>(options_.seed),
                          .shuffle = options_.shuffle != "none",
                          .weight_unit = schema_.mean_weight};

@@ -38,6 +38,8 @@ v1::Tally message_of(const Tally& tally) {
   message.set_dense_pushes(tally.staleness.pushes);
   message.set_staleness_sum(tally.staleness.sum);
   message.set_staleness_most(tally.staleness.most);
+  message.set_positives(tally.labels.positives);
+  message.set_labels(tally.labels.all);
   return message;
 }
 
@@ -54,7 +56,8 @@ Tally tally_of(const v1::Tally& message, int64_t most) {
           .loss = finite_figure(message.loss()),
           .weight = finite_figure(message.weight()),
           .staleness = {count(message.dense_pushes()), count(message.staleness_sum()),
-                        count(message.staleness_most())}};
+                        count(message.staleness_most())},
+          .labels = {finite_figure(message.positives()), finite_figure(message.labels())}};
 }
 
 std::string bytes_of_quality(const Quality& quality) {
@@ -284,6 +287,7 @@ v1::Standing message_of(const JobStatus& job_status) {
   message.set_seconds(job_status.seconds);
   *message.mutable_last() = message_of(job_status.last);
   *message.mutable_kept() = message_of(job_status.kept);
+  message.set_offset(job_status.offset);
   if (job_status.replaces) message.set_replaces(*job_status.replaces);
   return message;
 }
@@ -300,6 +304,7 @@ JobStatus value_of(const v1::Standing& message) {
           .seconds = message.seconds(),
           .last = pass_of(message.last()),
           .kept = pass_of(message.kept()),
+          .offset = finite_figure(message.offset()),
           .replaces = message.has_replaces() ? std::optional(message.replaces()) : std::nullopt};
 }
 

@@ -35,12 +35,13 @@ std::string RemoteDenseSource::server_of(int table) const {
   return servers_.calls().name(table % servers_.count());
 }
 
-std::vector<int64_t> RemoteDenseSink::push(std::span<const float> all) {
+std::vector<int64_t> RemoteDenseSink::push(std::span<const float> all, float rate_scale) {
   rpc::Round round(&rpc::Stub::AsyncPushDense);
   for (int table = 0; table < cut_.tables; ++table) {
     v1::PushDenseRequest& request = round.add(table % servers_.count());
     *request.mutable_stamp() = rpc::next_stamp(sender_, table % servers_.count());
     request.set_table(table / servers_.count());
+    request.set_rate_scale(rate_scale);
     request.set_gradients(rpc::bytes_of(cut_.table(all, table)));
   }
   servers_.calls().run(round);

@@ -33,7 +33,7 @@ class RemoteDenseSink final : public DenseSink {
   RemoteDenseSink(Servers& servers, Sender& sender, const DenseCut& cut)
       : servers_(servers), sender_(sender), cut_(cut) {}
 
-  std::vector<int64_t> push(std::span<const float> all) override;
+  std::vector<int64_t> push(std::span<const float> all, float rate_scale) override;
 
  private:
   Servers& servers_;

@@ -45,6 +45,7 @@ void RemoteTable::read(std::span<const uint64_t> keys,
     gather(keys, piece, request.mutable_keys());
     if (spaces) gather(*spaces, piece, request.mutable_spaces());
     request.set_scoring(!spaces);
+    request.set_pass(sender_.final ? 0 : sender_.pass);
     request.set_bf16(wire == Wire::kBf16);
   }
   servers_.calls().run(round);
@@ -79,6 +80,7 @@ Changed RemoteTable::push(const KeyCounts& seen, std::span<const float> gradient
     *request.mutable_stamp() = rpc::next_stamp(sender_, piece.server);
     if (steps_ == Steps::kCaller) request.set_step(step);
     request.set_ends_step(--pieces_left[piece.server] == 0);
+    request.set_rate_scale(seen.rate_scale);
     request.set_bf16(wire_ == Wire::kBf16);
     gather(seen.keys, piece, request.mutable_keys());
     gather(seen.spaces, piece, request.mutable_spaces());

@@ -11,6 +11,12 @@ Stamp stamp_of(const v1::Stamp& stamp) {
   return {stamp.sender(), stamp.sequence(), stamp.pass(), stamp.final()};
 }
 
+float rate_scale_of(const auto& push) {
+  if (!push.has_rate_scale()) return 1;
+  if (push.rate_scale() >= 0 && push.rate_scale() <= 1) return push.rate_scale();
+  throw InputError("a rate cannot be scaled by {}.", push.rate_scale());
+}
+
 Holder holder_of(const v1::Caller& caller, int thread) {
   if (caller.worker() == 0 || thread < 0 || thread >= kMostThreadsOfAWorker) {
     throw InputError("there is no such worker or thread.");
@@ -130,7 +136,7 @@ v1::PullReply Service::pull(const v1::PullRequest& request) {
   if (request.scoring()) {
     shard.look_up(keys, rows);
   } else {
-    shard.pull(keys, values_of<uint16_t>(request.spaces()), rows);
+    shard.pull(keys, values_of<uint16_t>(request.spaces()), rows, request.pass());
   }
   if (request.bf16()) {
     std::string rounded;
@@ -144,9 +150,11 @@ v1::PullReply Service::pull(const v1::PullRequest& request) {
 
 v1::PushReply Service::push(const v1::PushRequest& request) {
   const auto hosted = job_of(request.caller());
-  const KeyCounts seen = {values_of<uint64_t>(request.keys()),
-                          values_of<uint16_t>(request.spaces()), values_of<float>(request.shows()),
-                          values_of<float>(request.clicks())};
+  const KeyCounts seen = {.keys = values_of<uint64_t>(request.keys()),
+                          .spaces = values_of<uint16_t>(request.spaces()),
+                          .shows = values_of<float>(request.shows()),
+                          .clicks = values_of<float>(request.clicks()),
+                          .rate_scale = rate_scale_of(request)};
   std::vector<float> widened;
   if (request.bf16()) {
     const auto halves = values_of<uint16_t>(request.gradients());
@@ -175,7 +183,8 @@ v1::DenseReply Service::push_dense(const v1::PushDenseRequest& request) {
   v1::DenseReply reply;
   reply.set_version(job_of(request.caller())
                         ->shard.push_dense(stamp_of(request.stamp()), request.table(),
-                                           values_of<float>(request.gradients())));
+                                           values_of<float>(request.gradients()),
+                                           rate_scale_of(request)));
   return reply;
 }
 

@@ -33,9 +33,12 @@ LoadedModel::LoadedModel(Recipe recipe, const NamedTensors& dense, const Compute
       allocator_(compute.allocator),
       pool_(pool),
       network_(recipe_.network(compute)),
-      table_(
-          {.dim = recipe_.table.dim, .wide = recipe_.table.wide, .trainable = false, .part = part},
-          allocator_, pool) {
+      table_({.dim = recipe_.table.dim,
+              .wide = recipe_.table.wide,
+              .trainable = false,
+              .part = part,
+              .counts = recipe_.table.counts},
+             allocator_, pool) {
   network_.weights().restore(dense);
 }
 

@@ -57,6 +57,7 @@ void to_json(Json& json, const KeptModel& kept) {
   json.update({{"kept_pass", kept.pass},
                {"validation", kept.validation},
                {"validation_time", kept.time.empty() ? Json() : Json(kept.time)},
+               {"logit_offset", kept.offset},
                {"table_rows", kept.table_rows},
                {"table_bytes", kept.table_bytes},
                {"digest", kept.digest},
@@ -69,6 +70,7 @@ void from_json(const Json& json, KeptModel& kept) {
           .validation = json.at("validation"),
           .time = time.is_null() ? "" : time.get<std::string>(),
           .quality = quality_in(json, "valid_rows"),
+          .offset = json.value("logit_offset", 0.0),
           .table_rows = json.at("table_rows"),
           .table_bytes = json.at("table_bytes"),
           .digest = json.at("digest"),
@@ -128,7 +130,11 @@ std::vector<Norm> ModelCard::norms() const {
   return {Norm::of(schema, result.kept.quality, result.kept.unseen)};
 }
 
-Recipe ModelCard::recipe() const { return Recipe::of(schema, options.options()); }
+Recipe ModelCard::recipe() const {
+  Recipe recipe = Recipe::of(schema, options.options());
+  recipe.logit_offset += static_cast<float>(result.kept.offset);
+  return recipe;
+}
 
 Json ModelCard::json() const {
   return {{"schema", schema},         {"options", options},    {"inputs", inputs},

@@ -3,10 +3,22 @@
 #include <algorithm>
 #include <cmath>
 
+#include "spate/assess/features.h"
 #include "spate/io/input/schema.h"
 
 namespace spate {
 namespace {
+
+std::vector<int64_t> distinct_by_field(const Schema& schema) {
+  constexpr int64_t kAboutAsManyBuckets = 32;
+  std::vector<int64_t> distinct;
+  for (const Feature& feature : features_of(schema)) {
+    const int64_t values = schema.find(feature.name)->distinct;
+    distinct.resize(feature.fields.end, std::min(values, kAboutAsManyBuckets));
+    if (feature.has_ids) distinct.back() = values;
+  }
+  return distinct;
+}
 
 Architecture architecture_of(const Schema& schema, const Options& options) {
   std::vector<HistoryFields> histories;
@@ -21,13 +33,20 @@ Architecture architecture_of(const Schema& schema, const Options& options) {
           .cross_layers = options.cross_layers,
           .cross_rank = options.cross_rank,
           .experts = options.experts,
-          .members = options.members.value_or(1)};
+          .members = options.members.value_or(1),
+          .counts = options.has_counts(),
+          .crosses = std::ssize(schema.crosses),
+          .distinct = distinct_by_field(schema),
+          .vectors = schema.vectors()};
 }
 
 TableOptions table_of(const RowLayout& layout, const Schema& schema, const Options& options) {
   TableOptions table = options.table;
   table.dim = layout.table_dim();
   table.wide = layout.wide;
+  table.counts = layout.counts;
+  if (layout.counts && !schema.targets.front().is_regression())
+    table.click_rate = static_cast<float>(schema.targets.front().mean);
   table.seed = options.seed;
   table.rate = options.sparse_lr.value_or(table.rate);
   table.initial_accumulator = 0.3F;
@@ -37,6 +56,8 @@ TableOptions table_of(const RowLayout& layout, const Schema& schema, const Optio
   for (const KeySpace& space : schema.spaces()) {
     table.min_count.push_back(std::max<int64_t>(options.min_count, space.per_row ? 2 : 1));
   }
+  if (!schema.crosses.empty() && table.min_count.size() <= kCrossSpace)
+    table.min_count.resize(kCrossSpace + 1, options.min_count);
   return table;
 }
 
@@ -62,6 +83,7 @@ Recipe Recipe::of(const Schema& schema, const Options& options) {
           .table = table_of(row_layout_of(model, architecture), schema, options),
           .optimizer = optimizer_of(options),
           .damping = options.damping.value_or(0),
+          .annealing = {.share = options.anneal.value_or(0)},
           .seed = static_cast<uint64_t>(options.seed),
           .precision = options.precision,
           // Keeping a share R of the negatives raised the odds of a click by 1 / R.

@@ -10,6 +10,7 @@
 #include "spate/embedding/table_options.h"
 #include "spate/models/network.h"
 #include "spate/nn/optimizer.h"
+#include "spate/train/annealing.h"
 
 namespace spate {
 
@@ -27,6 +28,7 @@ struct Recipe {
   TableOptions table;  // the whole of it, to train
   OptimizerOptions optimizer;
   float damping = 0;  // of the common error
+  Annealing annealing;
   uint64_t seed = 0;
   std::string precision;
   float logit_offset = 0;  // turns the model's outputs into those of real traffic

@@ -25,8 +25,9 @@ enum class Validation {
 struct KeptModel {
   int64_t pass = 0;  // from 1
   Validation validation = Validation::kHeldOut;
-  std::string time;  // the column by which that went forward in time, if it did
-  Quality quality;   // from before any final pass
+  std::string time;   // the column by which that went forward in time, if it did
+  Quality quality;    // from before any final pass
+  double offset = 0;  // of its logits, which calibrates it
   int64_t table_rows = 0;
   size_t table_bytes = 0;
   std::string digest;   // of all weights, whatever the table's order

@@ -11,9 +11,13 @@
 
 namespace spate {
 
-inline KeyCounts counts_of(const BatchKeys& keys) {
-  return {keys.keys.host<uint64_t>(), keys.spaces.host<uint16_t>(), keys.shows.host<float>(),
-          keys.clicks.host<float>(), keys.grouped};
+inline KeyCounts counts_of(const BatchKeys& keys, float rate_scale = 1) {
+  return {keys.keys.host<uint64_t>(),
+          keys.spaces.host<uint16_t>(),
+          keys.shows.host<float>(),
+          keys.clicks.host<float>(),
+          keys.grouped,
+          rate_scale};
 }
 
 // In scoring, a key without a row reads as zeros. See Embeddings.
@@ -37,7 +41,7 @@ class DeviceEmbeddings {
   // Takes the rows' gradients, which that stream may have yet to compute.
   virtual void push(const Tensor& gradients, Scope& step) = 0;
   // The step of that number has run, and its loss was finite.
-  virtual void commit(int64_t step) = 0;
+  virtual void commit(int64_t step, float rate_scale) = 0;
 };
 
 }  // namespace spate

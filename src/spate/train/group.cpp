@@ -1,12 +1,15 @@
 #include "spate/train/group.h"
 
+#include <algorithm>
+
 namespace spate {
 
 Group::Vote RankGroup::agree(Vote mine) {
   Vote all;
   for (const Vote& vote : ranks_.gather(mine)) {
     all = {all.rows + vote.rows, all.has_batch || vote.has_batch,
-           all.interrupted || vote.interrupted, all.unavailable || vote.unavailable};
+           all.interrupted || vote.interrupted, all.unavailable || vote.unavailable,
+           std::max(all.progress, vote.progress)};
   }
   return all;
 }

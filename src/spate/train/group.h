@@ -15,13 +15,15 @@ class Group {
     bool has_batch = false;
     bool interrupted = false;
     bool unavailable = false;  // the reader has given up on its input
+    double progress = 0;       // of the pass, after the batch
   };
 
   virtual ~Group() = default;
 
   // True of one process. It carries on the sums that a checkpoint holds for all.
   virtual bool leads() const = 0;
-  // Before each step. The answer has the rows of all, and is true where any vote is.
+  // Before each step. The answer has the rows of all and the greatest progress, and is true where
+  // any vote is.
   virtual Vote agree(Vote mine) = 0;
   virtual double sum(double mine) = 0;
   virtual Metrics sum(const Metrics& mine) = 0;

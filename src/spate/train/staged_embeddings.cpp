@@ -49,10 +49,10 @@ void StagedEmbeddings::push(const Tensor& gradients, Scope& step) {
   gradients_ = compute_.download(gradients, step);
 }
 
-void StagedEmbeddings::commit(int64_t step) {
+void StagedEmbeddings::commit(int64_t step, float rate_scale) {
   const Changed changed = [&] {
     const Span span(tracer_, "push");
-    return table_.push(counts_of(std::exchange(keys_, {})),
+    return table_.push(counts_of(std::exchange(keys_, {}), rate_scale),
                        std::exchange(gradients_, {}).host<float>(), step);
   }();
   if (!next_rows_) return;

@@ -27,7 +27,7 @@ class StagedEmbeddings final : public DeviceEmbeddings {
   void prefetch(const BatchKeys& keys, Use use) override;
   Tensor pull(Scope& step) override;
   void push(const Tensor& gradients, Scope& step) override;
-  void commit(int64_t step) override;
+  void commit(int64_t step, float rate_scale) override;
 
  private:
   void pull_again(std::span<const int32_t> which);

@@ -114,6 +114,7 @@ class Stepper::Pass {
   struct InFlight {
     Batch batch;
     int64_t all_rows;
+    float rate_scale;
     QueuedStep queued;
 
     std::span<float> read(Result which) const {
@@ -137,8 +138,9 @@ class Stepper::Pass {
     } catch (const Unavailable&) {
       unavailable = std::current_exception();
     }
-    const Group::Vote all = s_.group_.agree(
-        {batch ? batch->rows : 0, batch.has_value(), interrupted, unavailable != nullptr});
+    const Group::Vote all =
+        s_.group_.agree({batch ? batch->rows : 0, batch.has_value(), interrupted,
+                         unavailable != nullptr, batch ? batch->progress : 0});
     // All stop before the same step, with the model whole, so that they can save it together.
     if (all.interrupted || all.unavailable) {
       drain();
@@ -147,6 +149,7 @@ class Stepper::Pass {
       throw Unavailable("another rank gave up on its input. Run again once the store answers");
     }
     all_rows_ = all.rows;
+    rate_scale_ = s_.options_.annealing.rate_scale(all.progress);
     if (all.has_batch && !batch) return s_.network_.empty_batch();
     return batch;
   }
@@ -155,7 +158,7 @@ class Stepper::Pass {
     QueuedStep queued = s_.monitor_.run([&](Scope& scope) { step(scope, batch); }, result_names());
     if (!shows_inputs() && !shows_scope())
       batch.inputs = {};  // the reader may have their memory back
-    in_flight_.emplace(std::move(batch), all_rows_, std::move(queued));
+    in_flight_.emplace(std::move(batch), all_rows_, rate_scale_, std::move(queued));
   }
 
   void step(Scope& scope, Batch& batch) {
@@ -165,7 +168,10 @@ class Stepper::Pass {
     for (Tensor* input : batch.inputs.tensors()) *input = compute_.upload(*input, scope);
 
     const bool training = update_ != nullptr;
-    if (training) update_->begin_step(scope);
+    if (training) {
+      update_->scale_rate(rate_scale_);
+      update_->begin_step(scope);
+    }
     const Tensor rows = s_.embeddings_->pull(scope);
     const auto ready = [&](const std::string& parameter, const Tensor& gradient) {
       update_->ready(parameter, gradient);
@@ -206,7 +212,7 @@ class Stepper::Pass {
       const Span span(s_.tracer_, "forward");
       return s_.network_.members(rows, run.batch);
     }();
-    const Tensor logits = Network::combine(members).tensor();
+    const Tensor logits = s_.network_.combine(members).tensor();
     if (!training) return {logits};
 
     const Span span(s_.tracer_, "backward");
@@ -271,7 +277,7 @@ class Stepper::Pass {
 
   void commit(const InFlight& step) {
     await(step);
-    s_.embeddings_->commit(step_++);
+    s_.embeddings_->commit(step_++, step.rate_scale);
   }
 
   void report(const InFlight& step) {
@@ -307,6 +313,7 @@ class Stepper::Pass {
   int64_t step_;
   OnStep on_step_;
   int64_t all_rows_ = 0;  // of the last batch taken
+  float rate_scale_ = 1;  // likewise
   std::optional<InFlight> in_flight_;
   Scope earlier_;
   Parameters earlier_weights_{compute_, earlier_};

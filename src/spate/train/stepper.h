@@ -17,6 +17,7 @@
 #include "spate/models/network.h"
 #include "spate/nn/dense_update.h"
 #include "spate/scope/scope_monitor.h"
+#include "spate/train/annealing.h"
 #include "spate/train/device_embeddings.h"
 #include "spate/train/group.h"
 #include "spate/train/sliced_step.h"
@@ -31,6 +32,7 @@ struct StepperOptions {
   float logit_offset = 0;
   float common_error_damping = 0;  // see pointwise_loss()
   uint64_t seed = 0;               // of dropout
+  Annealing annealing;
   MonitorOptions scopes;
   std::stop_token stop;
 };
@@ -101,6 +103,8 @@ class Stepper {
   // Has training add one of these to each target's outputs for the rows of Batch::latest, before
   // the loss. So the model need not learn what they explain.
   void set_offsets(std::vector<float> offsets) { offsets_ = std::move(offsets); }
+
+  void set_annealing(Annealing annealing) { options_.annealing = annealing; }
 
  private:
   class Pass;

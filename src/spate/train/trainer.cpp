@@ -61,6 +61,11 @@ void Trainer::run_final_pass(Reader& held_out, const TrainerHooks& hooks) {
   saving_if_cut_short(hooks, [&] { train_pass(held_out, hooks); });
 }
 
+double Trainer::calibrate(Reader& sample) {
+  return calibrating_offset(evaluate(stepper_, group_, sample, schedule_.training_negative_weight),
+                            {group_.sum(labels_.positives), group_.sum(labels_.all)});
+}
+
 void Trainer::train_pass(Reader& training, const TrainerHooks& hooks) {
   const auto count = [&](const Step& step) {
     ++steps_;
@@ -68,6 +73,7 @@ void Trainer::train_pass(Reader& training, const TrainerHooks& hooks) {
     position_ = std::max(position_, step.batch.next);  // a batch that only keeps in step has none
     pass_loss_ += step.loss();
     pass_weight_ += step.weight();
+    labels_.add(step.outcomes, schedule_.training_negative_weight);
     if (!early_stopping_.validated && passes() == 0) {
       first_pass_.add(step.outcomes, schedule_.training_negative_weight);
     }
@@ -118,6 +124,8 @@ NamedTensors Trainer::save() const {
       Tensor::of(allocator_, std::array{group_.sum(pass_loss_), group_.sum(pass_weight_),
                                         early_stopping_.stopping.best_loss});
   saved["trainer/first_pass"] = Tensor::of(allocator_, group_.sum(first_pass_).save());
+  saved["trainer/labels"] =
+      Tensor::of(allocator_, std::array{group_.sum(labels_.positives), group_.sum(labels_.all)});
   if (final_) saved["trainer/final"] = Tensor::of(allocator_, std::array{int64_t{1}});
   return saved;
 }
@@ -144,6 +152,11 @@ void Trainer::resume(const NamedTensors& saved) {
       saved_tensor(saved, "trainer/losses", DType::kFloat64, Shape{3}).host<double>();
   early_stopping_.stopping = {.best_loss = losses[2], .last_gain = counts[4]};
   if (!group_.leads()) return;
+  if (saved.contains("trainer/labels")) {  // format 1 has none
+    const auto sums =
+        saved_tensor(saved, "trainer/labels", DType::kFloat64, Shape{2}).host<double>();
+    labels_ = {sums[0], sums[1]};
+  }
   pass_loss_ = losses[0];
   pass_weight_ = losses[1];
   first_pass_ =

@@ -60,6 +60,8 @@ class Trainer {
   // After run(): one pass over the rows that were held out, which is neither validated nor counted
   // in passes(). Of the hooks it does not call `after_pass`.
   void run_final_pass(Reader& held_out, const TrainerHooks& hooks = {});
+  // The calibrating_offset() of the model as it is, given a sample of its rows.
+  double calibrate(Reader& sample);
 
   int64_t rows() const { return rows_; }
   int64_t passes() const { return position_.pass; }
@@ -90,6 +92,7 @@ class Trainer {
   double pass_loss_ = 0;
   double pass_weight_ = 0;
   Metrics first_pass_;
+  LabelSums labels_;  // of the whole run
   EarlyStopping early_stopping_;
   Reader* stopping_rows_ = nullptr;
   bool final_ = false;

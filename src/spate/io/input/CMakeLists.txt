@@ -23,7 +23,7 @@ spate_library(input
     formats/text_source.cpp formats/vowpal_wabbit.cpp
     infer/column_names.cpp infer/column_sample.cpp infer/free_text.cpp infer/infer.cpp
     infer/integer_ids.cpp infer/label_values.cpp infer/leaks.cpp infer/moments.cpp infer/profile.cpp
-    infer/vectors.cpp
+    infer/changed_columns.cpp infer/vectors.cpp
     join/joiner.cpp join/side_file.cpp join/side_table.cpp
     read/bad_rows.cpp read/batch_plan.cpp read/catalog.cpp read/chunk_streams.cpp read/corpus.cpp
     read/hold_out.cpp read/input_cache.cpp read/label_rate.cpp read/notices.cpp read/order.cpp

@@ -11,6 +11,7 @@
 #include "spate/io/input/encode/graph_layout.h"
 #include "spate/io/input/files/listing.h"
 #include "spate/io/input/in_order.h"
+#include "spate/io/input/infer/changed_columns.h"
 #include "spate/io/input/infer/infer.h"
 #include "spate/io/input/infer/label_values.h"
 #include "spate/io/input/infer/profile.h"
@@ -287,6 +288,18 @@ Schema Dataset::continue_schema(const Schema& stored) {
   return schema;
 }
 
+Schema Dataset::follow_columns(Schema continued) {
+  State& s = *state_;
+  std::vector<std::string> names = s.encoder(without_features(continued)).columns();
+  auto sample = s.parse(s.corpus.sample(&continued, any_of_names(names)));
+  if (const std::vector<std::string> added = new_columns(sample, continued); !added.empty()) {
+    names.insert(names.end(), added.begin(), added.end());
+    sample = s.parse(s.corpus.sample(&continued, any_of_names(names)));
+  }
+  return with_changed_columns(std::move(continued), sample, s.plain.options, s.plain.notify,
+                              s.services.pool);
+}
+
 void Dataset::require_both_labels() {
   State& s = *state_;
   const std::optional<Schema>& schema = s.corpus.inferred();
@@ -379,7 +392,7 @@ std::unique_ptr<Reader> Dataset::training_rows(const Schema& schema, const Train
   const auto plan = [=, entries = s.entries_of_pass(schema, order),
                      rank = s.ranks.rank()](int64_t pass) {
     const auto seed = order.shuffle ? std::optional(hash_of(order.seed, pass)) : std::nullopt;
-    return plan_pass(entries, window_rows, seed, rank);
+    return plan_pass(entries, window_rows, seed, rank, pass % 2 == 1 ? order.trial_rows : 0);
   };
   if (!order.only_held_out) route.cache = s.shelf({"training", schema, order});
   const auto chunk_stream = order.leased ? window_by_window : to_end_of_pass;

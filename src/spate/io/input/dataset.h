@@ -43,6 +43,8 @@ struct TrainingOrder {
   // Beside the latest rows, hold out those that same_period_rows() gives.
   bool same_period = false;
   bool only_held_out = false;  // give the rows that are otherwise left out
+  // Unless 0, every second pass of shuffled rows is a trial, and ends after about this many.
+  int64_t trial_rows = 0;
   // Of the checkpoint that is resumed. Under 1, rows are drawn, mixed and left unclamped as its
   // release did.
   int format = 2;
@@ -85,6 +87,9 @@ class Dataset {
   Schema infer_schema(LabelNeed need = LabelNeed::kRequired);
   // A stored schema as the options amend it, for a model that goes on to train on this input.
   Schema continue_schema(const Schema& stored);
+  // After that: the schema with the columns that this input has gained, and without those that it
+  // has lost. Fields and numbers keep their places, and new ones follow them.
+  Schema follow_columns(Schema continued);
   // After infer_schema(): throws if a label is the same in every row. Of a pipe it knows only the
   // sample.
   void require_both_labels();

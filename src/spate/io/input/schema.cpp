@@ -23,6 +23,7 @@ std::string kind_text(const Schema& schema, const SchemaColumn& column) {
   if (const Target* target = target_in(schema, column);
       target != nullptr && target->is_regression())
     return "amount";
+  if (column.is_dropped()) return "dropped";
   if (column.kind == Kind::kVector) return fmt::format("vector of {}", column.scales.size());
   if (column.is_text()) return "words";
   if (column.may_be_id) return "integer and ID";
@@ -63,6 +64,11 @@ std::string_view format_as(SchemaColumn::Kind kind) {
   constexpr std::array<std::string_view, 9> kNames = {
       "ignored", "label", "weight", "id", "number", "integer", "date", "timestamp", "vector"};
   return kNames[static_cast<size_t>(kind)];
+}
+
+std::string_view format_as(SchemaColumn::Presence presence) {
+  constexpr std::array<std::string_view, 3> kNames = {"required", "optional", "dropped"};
+  return kNames[static_cast<size_t>(presence)];
 }
 
 std::string_view format_as(Spelling spelling) {

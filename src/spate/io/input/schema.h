@@ -52,6 +52,10 @@ struct SchemaColumn {
   // Each of the schema's targets has a column of kLabel.
   enum class Kind { kIgnored, kLabel, kWeight, kId, kNumber, kInteger, kDate, kTimestamp, kVector };
 
+  // Whether input has to have a feature's column. One that is dropped keeps its fields and numbers,
+  // which are missing in every row.
+  enum class Presence { kRequired, kOptional, kDropped };
+
   std::string name;
   Kind kind = Kind::kIgnored;
   std::vector<NumberScale> scales;  // one for a number, several for a list of fixed length
@@ -66,6 +70,8 @@ struct SchemaColumn {
   bool may_be_id = false;      // of integers: they keep their exact IDs under --numbers plain
   std::optional<size_t> join;  // which of the schema's joins gives it, if the rows do not
 
+  Presence presence = Presence::kRequired;
+
   // What the sample showed.
   double mean_length = 1;  // of the rows that have values
   double missing_share = 0;
@@ -75,12 +81,14 @@ struct SchemaColumn {
 
   bool is_feature() const { return kind >= Kind::kId; }
   bool is_list() const { return mean_length > 1 || !separator.empty() || is_text(); }
+  bool is_dropped() const { return presence == Presence::kDropped; }
   bool is_text() const { return spelling == Spelling::kWords; }
 
   friend bool operator==(const SchemaColumn&, const SchemaColumn&) = default;
 };
 
 std::string_view format_as(SchemaColumn::Kind kind);
+std::string_view format_as(SchemaColumn::Presence presence);
 
 // The namespace of one field's keys.
 struct KeySpace {
@@ -103,6 +111,11 @@ struct Join {
   }
 };
 
+// Two fields of single IDs whose combination has a key, and counts, of its own.
+using Cross = std::pair<int64_t, int64_t>;
+// The namespace of all those keys. Only fields before it can be crossed.
+inline constexpr uint16_t kCrossSpace = 255;
+
 struct Schema {
   std::vector<SchemaColumn> columns;  // all of the input's, in its order, and its side tables'
   bool embed_numbers = true;          // numbers give IDs as well as values
@@ -119,6 +132,8 @@ struct Schema {
   double mean_weight = 1;  // in the sample; training divides weights by it
   int64_t sampled_rows = 0;
   std::vector<Join> joins;
+
+  std::vector<Cross> crosses;
 
   // The width of a batch: cells a row, and normalised values a row. Either may be 0.
   int64_t fields() const;

@@ -112,6 +112,12 @@ void check(const Schema& schema) {
   if (!std::isnormal(schema.mean_weight) || schema.mean_weight < 0) {
     throw InputError("the schema has an impossible mean weight");
   }
+  const auto is_cross = [fields = schema.fields()](const Cross& cross) {
+    return cross.first >= 0 && cross.first < cross.second && cross.second < fields;
+  };
+  if (!std::ranges::all_of(schema.crosses, is_cross)) {
+    throw InputError("the schema has an impossible cross");
+  }
   const auto count = [&](Kind kind) {
     return std::ranges::count(schema.columns, kind, &SchemaColumn::kind);
   };
@@ -138,7 +144,10 @@ void to_json(nlohmann::json& json, const Schema& schema) {
     nlohmann::json& stored = json["columns"][i++];
     if (column.may_be_id) stored["may_be_id"] = true;
     if (column.join) stored["join"] = *column.join;
+    if (column.presence != SchemaColumn::Presence::kRequired)
+      stored["presence"] = format_as(column.presence);
   }
+  if (!schema.crosses.empty()) json["crosses"] = schema.crosses;
 }
 
 void from_json(const nlohmann::json& stored, Schema& schema) {
@@ -149,6 +158,8 @@ void from_json(const nlohmann::json& stored, Schema& schema) {
       const nlohmann::json& own = json["columns"][i++];
       column.may_be_id = own.value("may_be_id", false);
       if (own.contains("join")) column.join = own["join"].get<size_t>();
+      if (own.contains("presence"))
+        column.presence = named(own["presence"], SchemaColumn::Presence::kDropped, "presence");
     }
     json.at("joins").get_to(schema.joins);
     json.at("embed_numbers").get_to(schema.embed_numbers);
@@ -163,6 +174,7 @@ void from_json(const nlohmann::json& stored, Schema& schema) {
     json.at("targets").get_to(schema.targets);
     json.at("mean_weight").get_to(schema.mean_weight);
     json.at("sampled_rows").get_to(schema.sampled_rows);
+    schema.crosses = json.value("crosses", std::vector<Cross>());
   } catch (const nlohmann::json::exception& error) {
     throw InputError("the schema cannot be read: {}", error.what());
   }

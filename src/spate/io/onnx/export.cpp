@@ -29,6 +29,7 @@ std::string describe_graph(const Schema& schema, const input::GraphLayout& layou
     keys.push_back({{"column", column.name},
                     {"kind", column.is_text() ? "text" : format_as(column.kind)},
                     {"is_join_key", is_join_key},
+                    {"presence", format_as(column.presence)},
                     {"namespace", field.space},
                     {"seed", fmt::format("{:016x}", field.seed)},  // too large for a JSON number
                     {"spelling", format_as(column.spelling)},
@@ -42,6 +43,7 @@ std::string describe_graph(const Schema& schema, const input::GraphLayout& layou
       numbers.push_back({{"column", column->name},
                          {"kind", values == &layout.times ? "time" : "number"},
                          {"item", item},
+                         {"presence", format_as(column->presence)},
                          {"spelling", format_as(column->spelling)},
                          {"is_list", column->is_list()},
                          {"separator", column->separator}});

@@ -50,31 +50,35 @@ void Lookup::search(std::string_view keys, std::string_view places) {
   Directory directory(keys_);
   // No key is above the padding, so no step goes into it.
   const int64_t padding = directory.reach;
-  const std::string sorted = graph_.streamed(
-      "sorted_keys", DType::kInt64, {std::ssize(keys_) + padding}, [this, padding](TakeBytes take) {
-        take(std::as_bytes(std::span(keys_)));
-        const std::vector<int64_t> largest(padding, std::numeric_limits<int64_t>::max());
-        take(std::as_bytes(std::span(largest)));
-      });
+  if (sorted_.empty()) {
+    directory_ = graph_.list("directory", std::move(directory.before));
+    sorted_ = graph_.streamed("sorted_keys", DType::kInt64, {std::ssize(keys_) + padding},
+                              [this, padding](TakeBytes take) {
+                                take(std::as_bytes(std::span(keys_)));
+                                const std::vector<int64_t> largest(
+                                    padding, std::numeric_limits<int64_t>::max());
+                                take(std::as_bytes(std::span(largest)));
+                              });
+  }
 
   // Each `below` is the place of a lesser key, and the key's own is within that many after it.
-  graph_.add(R"(signed_slot = Div({}, {})
-                slot = Add(signed_slot, {})
-                below{} = GatherElements({}, slot))",
-             keys, graph_.scalar(directory.divisor), graph_.scalar(directory.middle),
-             directory.reach, graph_.list("directory", std::move(directory.before)));
+  graph_.add(R"({0}_signed_slot = Div({1}, {2})
+                {0}_slot = Add({0}_signed_slot, {3})
+                {0}_below{4} = GatherElements({5}, {0}_slot))",
+             places, keys, graph_.scalar(directory.divisor), graph_.scalar(directory.middle),
+             directory.reach, directory_);
   for (int64_t step = directory.reach / 2; step >= 1; step /= 2) {
-    graph_.add(R"(probe{0} = Add(below{1}, {2})
-                  probed{0} = GatherElements({3}, probe{0})
-                  is_below{0} = Less(probed{0}, {4})
-                  below{0} = Where(is_below{0}, probe{0}, below{1}))",
-               step, 2 * step, graph_.scalar(step), sorted, keys);
+    graph_.add(R"({0}_probe{1} = Add({0}_below{2}, {3})
+                  {0}_probed{1} = GatherElements({4}, {0}_probe{1})
+                  {0}_is_below{1} = Less({0}_probed{1}, {5})
+                  {0}_below{1} = Where({0}_is_below{1}, {0}_probe{1}, {0}_below{2}))",
+               places, step, 2 * step, graph_.scalar(step), sorted_, keys);
   }
-  graph_.add(R"(nearest = Add(below1, {})
-                nearest_key = GatherElements({}, nearest)
-                is_known = Equal(nearest_key, {})
-                {} = Where(is_known, nearest, {}))",
-             graph_.scalar<int64_t>(1), sorted, keys, places,
+  graph_.add(R"({0}_nearest = Add({0}_below1, {1})
+                {0}_nearest_key = GatherElements({2}, {0}_nearest)
+                {0}_is_known = Equal({0}_nearest_key, {3})
+                {0} = Where({0}_is_known, {0}_nearest, {4}))",
+             places, graph_.scalar<int64_t>(1), sorted_, keys,
              graph_.scalar<int64_t>(std::ssize(keys_)));
 }
 

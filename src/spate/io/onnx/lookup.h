@@ -21,7 +21,7 @@ class Lookup {
 
   // The number of a key's row, for a key that is known beforehand.
   int64_t place_of(uint64_t key) const;
-  // Adds the nodes that give `places` the number of the row of each of `keys`. Call it once.
+  // Adds the nodes that give `places` the number of the row of each of `keys`.
   void search(std::string_view keys, std::string_view places);
   // The name of the matrix that has these columns of every row.
   const std::string& columns(int64_t first, int64_t width);
@@ -31,7 +31,8 @@ class Lookup {
 
   Graph& graph_;
   Table& table_;
-  std::vector<int64_t> keys_;  // ascending, as the signed numbers that ONNX takes them for
+  std::vector<int64_t> keys_;       // ascending, as the signed numbers that ONNX takes them for
+  std::string sorted_, directory_;  // the names of what a search reads, once there is one
   std::map<std::pair<int64_t, int64_t>, std::string> columns_;
 };
 

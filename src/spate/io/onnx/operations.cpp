@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <ranges>
 #include <set>
@@ -25,6 +26,7 @@ class TapeExporter {
         {"add", &TapeExporter::add},
         {"blend", &TapeExporter::blend},
         {"constant", &TapeExporter::constant},
+        {"crossed", &TapeExporter::crossed},
         {"dots", &TapeExporter::dots},
         {"for_each_item", &TapeExporter::for_each_item},
         {"item_vectors", &TapeExporter::item_vectors},
@@ -37,9 +39,11 @@ class TapeExporter {
         {"parameter", &TapeExporter::parameter},
         {"pool", &TapeExporter::pool},
         {"pool_items", &TapeExporter::pool_items},
+        {"scale", &TapeExporter::scale},
         {"slice", &TapeExporter::slice},
         {"softmax", &TapeExporter::softmax},
         {"sum", &TapeExporter::sum},
+        {"weighted_pairs", &TapeExporter::weighted_pairs},
     };
     for (const Tape::Node& node : tape_.nodes()) {
       node_ = &node;
@@ -88,6 +92,11 @@ class TapeExporter {
   void multiply() { graph_.add("{} = Mul({}, {})", out_, in(0), in(1)); }
   void softmax() { graph_.add("{} = Softmax({})", out_, in()); }
   void join() { concat(out_, inputs()); }
+
+  void scale() {
+    const auto factor = std::bit_cast<float>(static_cast<int32_t>(attribute("bits")));
+    graph_.add("{} = Mul({}, {})", out_, in(), graph_.scalar(factor));
+  }
 
   void mean() {
     const auto names = inputs() | std::views::transform([&](Var term) { return name_of(term); });
@@ -145,6 +154,24 @@ class TapeExporter {
                out_, graph_.ints({1}), graph_.scalar(0.5F));
   }
 
+  // The weights become a triangular matrix, whose zeros are the one that follows them.
+  void weighted_pairs() {
+    const int64_t pairs = inputs()[1].columns();
+    if (pairs == 0) return zeros(out_);
+    const int64_t fields = split_vectors();
+    std::vector<int64_t> places;
+    for (int64_t f = 0; f < fields; ++f) {
+      for (int64_t g = 0; g < fields; ++g) places.push_back(g < f ? kernel::pair_of(f, g) : pairs);
+    }
+    graph_.add(R"({0}_padded = Pad({1}, {2})
+                  {0}_triangle = Gather<axis = 1>({0}_padded, {3})
+                  {0}_mixed = MatMul({0}_triangle, {0}_vectors)
+                  {0}_products = Mul({0}_mixed, {0}_vectors)
+                  {0} = ReduceSum<keepdims = 0>({0}_products, {4}))",
+               out_, in(1), graph_.ints({0, 0, 0, 1}),
+               graph_.tensor("pairs", places, {fields, fields}), graph_.ints({1}));
+  }
+
   void dots() {
     const int64_t fields = split_vectors();
     std::vector<int64_t> below_diagonal;
@@ -171,6 +198,13 @@ class TapeExporter {
                out_, table, graph_.ints({2}), graph_.ints({-1, width}), graph_.scalar(fields_));
     add_into(out_ + "_pooled", out_ + "_heads", out_ + "_tails", "tail_weights", out_ + "_cells");
     graph_.add("{0} = Reshape({0}_pooled, {1})", out_, graph_.ints({-1, columns()}));
+  }
+
+  void crossed() {
+    graph_.add(R"({0}_rows = Gather({1}, cross_places)
+                  {0} = Reshape({0}_rows, {2}))",
+               out_, lookup_.columns(attribute("first"), attribute("width")),
+               graph_.ints({-1, columns()}));
   }
 
   void item_vectors() {

@@ -36,12 +36,13 @@ class Preprocessing {
     layout_.cells.empty() ? add_no_tails() : join_tails();
     join_columns("head_places", places_, order_, layout_.fields);
     join_columns("head_weights", weights_, order_, layout_.fields);
+    if (!layout_.crosses.empty()) add_crosses();
   }
 
  private:
   template <class Items, class Get>
   std::string each(std::string_view hint, const Items& items, Get get) {
-    std::vector<decltype(get(items.front()))> values(items.size());
+    std::vector<std::remove_cvref_t<decltype(get(items.front()))>> values(items.size());
     std::ranges::transform(items, values.begin(), get);
     return graph_.list(hint, std::move(values));
   }
@@ -131,6 +132,16 @@ class Preprocessing {
                   cell_weights = Where(is_filled, first_weights, unit_weight))",
                each("empty_places", layout_.cells, empty));
     places_.emplace_back("cell_places");
+    if (!layout_.crosses.empty()) {
+      const auto empty_key = [](const GraphLayout::Cell& cell) {
+        return static_cast<int64_t>(input::key_of("", cell.field.seed));
+      };
+      graph_.add(R"(padded_keys = Pad(keys, one_more)
+                    first_keys = Gather(padded_keys, start_grid)
+                    cell_keys = Where(is_filled, first_keys, {}))",
+                 each("empty_keys", layout_.cells, empty_key));
+      keys_.emplace_back("cell_keys");
+    }
     weights_.emplace_back("cell_weights");
     for (const GraphLayout::Cell& cell : layout_.cells) order_.push_back(cell.field.index);
   }
@@ -209,6 +220,7 @@ class Preprocessing {
       if (values.has_tails) joined_tails_.push_back(values.prefix);
       if (!values.has_heads) continue;
       places_.push_back(values.prefix + "_places");
+      keys_.push_back(values.prefix + "_keys");
       weights_.push_back(values.prefix + "_weights");
       for (const Field& field : fields) order_.push_back(field.index);
     }
@@ -307,14 +319,15 @@ class Preprocessing {
   void add_indexed(std::string_view indices, std::string_view missing,
                    const std::vector<Field>& fields, int64_t count) {
     std::vector<int64_t> starts, places;
+    std::vector<int64_t> keys;
     for (const Field& field : fields) {
-      starts.push_back(std::ssize(places));
-      for (int64_t index = 0; index < count; ++index) {
-        places.push_back(lookup_.place_of(input::key_of_index(index, field.seed)));
-      }
-      places.push_back(empty_place(field));
+      starts.push_back(std::ssize(keys));
+      for (int64_t index = 0; index < count; ++index)
+        keys.push_back(static_cast<int64_t>(input::key_of_index(index, field.seed)));
+      keys.push_back(static_cast<int64_t>(input::key_of("", field.seed)));
       order_.push_back(field.index);
     }
+    for (const int64_t key : keys) places.push_back(lookup_.place_of(key));
     graph_.add(R"({0}_or_empty = Where({1}, {2}, {0})
                   {0}_entries = Add({0}_or_empty, {3})
                   {0}_places = Gather({4}, {0}_entries)
@@ -322,8 +335,35 @@ class Preprocessing {
                   {0}_weights = Expand({5}, {0}_shape))",
                indices, missing, graph_.scalar(count), graph_.list("starts", starts),
                graph_.list("places", places), graph_.scalar(1.0F));
+    if (!layout_.crosses.empty()) {
+      graph_.add("{0}_keys = Gather({1}, {0}_entries)", indices, graph_.list("keys", keys));
+      keys_.push_back(fmt::format("{}_keys", indices));
+    }
     places_.push_back(fmt::format("{}_places", indices));
     weights_.push_back(fmt::format("{}_weights", indices));
+  }
+
+  // As key_of_cross() does.
+  void add_crosses() {
+    join_columns("head_keys", keys_, order_, layout_.fields);
+    std::vector<int64_t> numbers(layout_.crosses.size());
+    std::ranges::iota(numbers, 0);
+    graph_.add(R"(first_crossed = Gather<axis = 1>(head_keys, {})
+                  second_crossed = Gather<axis = 1>(head_keys, {})
+                  crossed_halves = Div(first_crossed, {})
+                  crossed_thirds = Div(second_crossed, {})
+                  crossed_sums = Add(crossed_halves, crossed_thirds)
+                  crossed_hashes = Add(crossed_sums, {})
+                  crossed_slots = Mod(crossed_hashes, {})
+                  signed_crossed_slots = Sub(crossed_slots, {})
+                  cross_key_grid = Mul(signed_crossed_slots, {})
+                  cross_keys = Reshape(cross_key_grid, {}))",
+               each("firsts", layout_.crosses, std::mem_fn(&Cross::first)),
+               each("seconds", layout_.crosses, std::mem_fn(&Cross::second)),
+               graph_.scalar<int64_t>(2), graph_.scalar<int64_t>(3), graph_.ints(numbers),
+               graph_.scalar(input::kCrossKeys), graph_.scalar(input::kCrossKeys / 2),
+               graph_.scalar(input::kCrossKeyGap), graph_.ints({-1}));
+    lookup_.search("cross_keys", "cross_places");
   }
 
   // Side by side, and then the first `count` in the model's order. `order` has each one's place.
@@ -348,6 +388,7 @@ class Preprocessing {
   // The matrices of heads so far, and the field of each of their columns.
   std::vector<std::string> places_;
   std::vector<std::string> weights_;
+  std::vector<std::string> keys_;  // only defined for a model with crosses
   std::vector<int64_t> order_;
   // Likewise of normalised numbers.
   std::vector<std::string> numbers_;

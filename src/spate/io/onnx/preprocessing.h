@@ -20,6 +20,7 @@ namespace spate::exporting {
 //   normal_numbers [rows, numbers]
 //   head_places, head_weights [rows, fields]
 //   tail_places, tail_weights, tail_rows, tail_fields [tails]
+//   cross_places [rows * crosses], if it has any
 std::string add_preprocessing(Graph& graph, const input::GraphLayout& layout, Lookup& lookup);
 
 }  // namespace spate::exporting

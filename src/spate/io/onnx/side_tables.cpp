@@ -125,6 +125,14 @@ JoinedValues add_joined_column(Graph& graph, const input::GraphLayout& layout, s
               graph.tensor("side_places", std::move(places), {table_rows, std::ssize(fields)}),
               rows);
   }
+  if (!values.has_heads || layout.crosses.empty()) return values;
+  const std::vector<int64_t> keys(kept.keys.begin(), kept.keys.end());
+  if (values.has_tails) {  // a list is never crossed
+    graph.add("{0}_keys = Identity({0}_places)", values.prefix);
+  } else {
+    graph.add("{}_keys = Gather({}, {})", values.prefix,
+              graph.tensor("side_ids", keys, {table_rows, std::ssize(fields)}), rows);
+  }
   return values;
 }
 

@@ -103,6 +103,7 @@ std::optional<KeptModel> ModelCopier::take_best(RemoteStore& store, const JobSta
 
   check_weights(best->dense);
   KeptModel kept = run_.plan->kept_after(pass);
+  kept.offset = status.offset;
   kept.table_rows = best->table.saved.usage.rows;
   kept.table_bytes = best->table.saved.usage.bytes;
   kept.digest = digest_of(best->dense, best->table_digest);

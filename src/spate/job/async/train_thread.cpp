@@ -57,6 +57,7 @@ std::optional<LeaseResult> TrainThread::train(const Lease& window, const Quality
               .dense_bytes = layout_.cut().size() * int64_t{sizeof(float)},
               .loss = step.loss(),
               .weight = step.weight()};
+    tally.labels.add(step.outcomes, plan_.schedule.training_negative_weight);
     rows_ += step.batch.rows;
     ++steps_;
     if (abandoned) leased_->shutdown();
@@ -68,7 +69,10 @@ std::optional<LeaseResult> TrainThread::train(const Lease& window, const Quality
   ensure(leased_ != nullptr, "the job makes a final pass, but this worker holds no rows out");
   sender_.pass = window.pass;
   sender_.final = window.final;
-  if (window.final) stepper_.set_offsets(plan_.final_offsets(kept));
+  if (window.final) {
+    stepper_.set_offsets(plan_.final_offsets(kept));
+    stepper_.set_annealing(plan_.final_annealing());
+  }
   const Sender::Sequences pushed_before = sender_.sequences;
   const int64_t bytes_before = table_.bytes_moved();
   leased_->start({.pass = window.pass, .window = window.number});

@@ -15,6 +15,7 @@
 #include "spate/job/run/open.h"
 #include "spate/job/run/run_context.h"
 #include "spate/job/run/table_store.h"
+#include "spate/saved/widening.h"
 
 namespace spate {
 namespace {
@@ -265,8 +266,12 @@ class Worker final : LeaseHandler {
     if (!status.replaces) status.replaces = run_.publisher.replaces();
     if (status.may_rewind() && plan_.final_order())
       bring_best(*table, status.kept.progress.pass, attempt);
-    if (from != nullptr) {
+    if (checkpoint_ != nullptr) {
       load(*table, *from, state, attempt);
+    } else if (run_.base) {
+      const Widening widening(run_.base->card.recipe(), plan_.recipe, run_.runtime.compute());
+      table->load(*from, stop_.get_token());
+      store_.load_dense(widening.weights(from->dense(allocator)), widening.state(state), attempt);
     } else {
       store_.load_dense(first_weights_, {}, attempt);
     }
@@ -296,7 +301,7 @@ class Worker final : LeaseHandler {
     store_.close_pass(lease.pass);
     if (lease.final) {
       store_.keep(lease.pass);
-      return {};
+      return plan_.calibrates() ? thread.validate() : LeaseResult();
     }
     LeaseResult result = thread.validate();
     if (EarlyStopping::clears(result.stopping.value_or(result.quality), lease.bar)) {

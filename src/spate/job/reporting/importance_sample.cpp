@@ -4,6 +4,7 @@
 #include "spate/assess/permutations.h"
 #include "spate/job/run/open.h"
 #include "spate/saved/loaded_model.h"
+#include "spate/saved/widening.h"
 
 namespace spate {
 namespace {
@@ -69,8 +70,10 @@ std::optional<SampleFindings> ImportanceSample::permute(const Recipe& recipe,
 ScoredSample score_sample(const RowSample& sample, const Schema& schema, const ModelReader& saved,
                           const ModelCard& model, Runtime& runtime, const std::stop_token& stop) {
   const Batch all = sample.batch(0, sample.size());
-  LoadedModel loaded(Recipe::of(schema, model.options.options()), saved.dense(runtime.allocator()),
-                     runtime.compute(), runtime.pool());
+  const Recipe recipe = Recipe::of(schema, model.options.options());
+  const Widening widening(model.recipe(), recipe, runtime.compute());
+  LoadedModel loaded(recipe, widening.weights(saved.dense(runtime.allocator())), runtime.compute(),
+                     runtime.pool());
   loaded.load_rows(saved, all.keys.keys.host<uint64_t>(), stop);
 
   std::vector<Scored> scored;

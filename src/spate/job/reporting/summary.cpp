@@ -15,6 +15,9 @@ ModelSummary summarise(const ModelReader& model, const std::string& folder, Allo
     if (std::ranges::contains(summary.fields, space.name, &ModelSummary::Field::name)) continue;
     summary.fields.push_back({space.name, usage.rows_in(index), usage.bytes_in(index)});
   }
+  if (!summary.schema.crosses.empty())
+    summary.fields.push_back(
+        {"(crosses)", usage.rows_in(kCrossSpace), usage.bytes_in(kCrossSpace)});
   for (const auto& [name, weight] : model.dense(allocator)) summary.dense_weights += weight.size();
   for (const ModelFile& file : model.files()) summary.bytes_on_disk += file.bytes;
   return summary;

@@ -57,6 +57,9 @@ Gate::Gate(const BaseModel& base, Schema schema, const Options& options, Dataset
   for (Norm& usual : usual_) {
     if (weight_column_of(schema_) != weight_column_of(model.schema))
       usual.mean_weight = night_.mean_weight;
+    for (const std::string& name : options.input.ignore) {
+      if (const SchemaColumn* column = schema_.find(name)) usual.missing[column->name] = 1;
+    }
   }
   for (const auto& [now, then] : std::views::zip(schema_.targets, model.schema.targets))
     same_target_.push_back(now.name == then.name && schema_.positive == model.schema.positive);

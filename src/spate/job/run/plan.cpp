@@ -6,8 +6,11 @@
 #include <ranges>
 #include <utility>
 
+#include "spate/assess/turnover.h"
 #include "spate/base/random.h"
 #include "spate/job/run/batch_size.h"
+#include "spate/job/run/model_defaults.h"
+#include "spate/job/run/open.h"
 
 namespace spate {
 namespace {
@@ -57,9 +60,9 @@ void choose_step(Options& options, const Plan::Start& start, std::optional<int64
 
 // A step moves one row for each field, and they all move the same logit. So the more fields there
 // are, the smaller each row's step has to be. Vectors move it by more than a lone weight does,
-// and can take their time if there are more passes to come.
-float default_sparse_rate(const Model& model, int64_t fields, std::optional<int64_t> passes) {
-  const float for_vectors = passes == 1 ? 1 : 0.6F;
+// and can take their time if the first pass is one of many.
+float default_sparse_rate(const Model& model, int64_t fields, bool hurried) {
+  const float for_vectors = hurried ? 1 : 0.6F;
   const float budget = model.uses_vectors ? for_vectors : 2;
   return budget / static_cast<float>(std::clamp<int64_t>(fields, 8, 100));
 }
@@ -77,36 +80,6 @@ void choose_regularisers(Options& options, std::optional<int64_t> passes, int64_
     options.weight_decay = std::min(kDensePrior * per_row, kStrongestDenseDecay);
   if (!options.sparse_decay) options.sparse_decay = kSparsePrior * per_row;
   if (!options.id_dropout) options.id_dropout = passes == 1 ? 0 : 1;
-}
-
-// What a small input teaches depends much on the first weights, and it takes seconds to learn
-// anyway. But wider rows would leave room for fewer IDs in a table with a cap.
-int default_members(const Options& options, std::optional<int64_t> passes, int64_t rows) {
-  constexpr int64_t kMostRows = 100'000;
-  if (options.table.max_bytes > 0) return 1;
-  return find_model(options.model).uses_hidden && !passes && rows <= kMostRows ? 4 : 1;
-}
-
-void choose_model(const Schema& schema, Options& options) {
-  const bool several = schema.targets.size() > 1;
-  if (options.model.empty()) options.model = several ? "mmoe" : "deepfm";
-  const Model& model = find_model(options.model);
-  if (several && !model.many_targets) {
-    throw InputError("{} predicts one column. For several, use --model mmoe.", model.name);
-  }
-  if (several && options.wide)
-    throw InputError("--wide is for a model that predicts one column. Leave it out.");
-  if (options.negative_rate != 1 && (several || schema.targets.front().is_regression())) {
-    throw InputError(
-        "--negative-rate corrects the scores of one label. For other targets, give the kept "
-        "negative rows a --weight.");
-  }
-  if (model.uses_histories && schema.histories().empty()) {
-    throw InputError(
-        "{} needs a list and a single ID that share a namespace, as in --list 'history:|' --share "
-        "item,history.",
-        model.name);
-  }
 }
 
 std::string hex(uint64_t hash) { return fmt::format("{:016x}", hash); }
@@ -177,6 +150,21 @@ std::optional<int64_t> choose_passes(const Options& options, Validation validati
   return once ? std::optional<int64_t>(1) : std::nullopt;
 }
 
+// Where IDs come and go, what is learnt of the early ones is of no use later, and a shuffle would
+// drown the latest rows in them.
+bool drifts(const Plan& plan, const Options& options, const Plan::Start& start, Dataset& data) {
+  return start.format > 1 && plan.ends_in_order && plan.order.shuffle &&
+         !start.given.has("shuffle") && options.epochs.value_or(1) == 1 &&
+         *data.rows() > kMostRowsOfASmallInput &&
+         has_turnover(IdSample(*data.sample_rows(start.schema, kScoringBatch), start.schema));
+}
+
+// A trial has to be long enough to use up the patience, and is worth it if it saves half a pass.
+int64_t trial_rows_for(int64_t rows, int64_t batch_size) {
+  const int64_t trial = std::max(StoppingRule::kPatience * batch_size * 5 / 4, rows / 8);
+  return 2 * trial <= rows ? trial : 0;
+}
+
 }  // namespace
 
 bool validates_on_files(const Options& options) {
@@ -214,7 +202,7 @@ Plan::Plan(Options options, const Start& start, Dataset& data, Dataset* valid,
            const BaseModel* base, Observer& observer) {
   const Schema& schema = card.schema = start.schema;
   card.format = start.format;
-  choose_model(schema, options);
+  choose_model(schema, start.format, options);
 
   const std::string usual = base != nullptr ? base->card.time : "";
   const std::optional<RowTime> time = time_of(options, data, start, usual);
@@ -235,15 +223,40 @@ Plan::Plan(Options options, const Start& start, Dataset& data, Dataset* valid,
   }
   if (base != nullptr) inputs.base = base->card.result.kept.digest;
 
-  const Model& model = find_model(options.model);
+  const bool follows_drift = drifts(*this, options, start, data);
+  if (follows_drift) {
+    order.shuffle = false;
+    observer.notice(fmt::format(
+        "IDs come and go over {}, so the rows are learnt once, in order. To shuffle them, pass "
+        "--shuffle rows",
+        quote(forward_by)));
+  }
   choose_step(options, start, data.rows(), order.shuffle, base);
-  const std::optional<int64_t> passes = choose_passes(
-      options, validation, data.can_reread() && (valid == nullptr || valid->can_reread()));
-  if (!options.sparse_lr) options.sparse_lr = default_sparse_rate(model, schema.fields(), passes);
-  choose_regularisers(options, passes, data.rows().value_or(0));
-  if (!options.members) options.members = default_members(options, passes, data.rows().value_or(0));
+  const bool can_reread = data.can_reread() && (valid == nullptr || valid->can_reread());
+  const std::optional<int64_t> passes =
+      follows_drift ? 1 : choose_passes(options, validation, can_reread);
+  const int64_t rows = data.rows().value_or(0);
+  // A run of format 1 goes on as its release began it.
+  const bool shuffles_anew = start.format > 1 && order.shuffle && data.can_reread();
+  const int64_t trial_rows =
+      shuffles_anew && !passes ? trial_rows_for(rows, *options.batch_size) : 0;
+  if (!options.sparse_lr) {
+    options.sparse_lr = default_sparse_rate(find_model(options.model), schema.fields(),
+                                            passes == 1 || trial_rows > 0);
+  }
+  const bool plain_first_pass =
+      start.format > 1 && passes != 1 && !options.sparse_decay && !options.id_dropout;
+  choose_regularisers(options, passes, rows);
+  if (!options.anneal && shuffles_anew) options.anneal = 0.3F;
+  if (options.anneal == 0) options.anneal.reset();
+  if (base == nullptr) choose_counts(data, start.format, card.schema, options);
+  if (!options.members) options.members = default_members(options, passes, rows);
   card.options = Settings::recorded(options);
   recipe = Recipe::of(schema, options);
+  recipe.table.plain_first_pass = plain_first_pass;
+  if (recipe.table.counts && base != nullptr)
+    recipe.table.run =
+        1 + static_cast<int64_t>(std::strtoull(inputs.base.c_str(), nullptr, 16) % 0xFFFF);
 
   order = {.batch_size = recipe.optimizer.batch_size,
            .seed = recipe.seed,
@@ -251,7 +264,8 @@ Plan::Plan(Options options, const Start& start, Dataset& data, Dataset* valid,
            .hold_out = validation == Validation::kHeldOut,
            .weight_unit = schema.mean_weight,
            .same_period = validation == Validation::kHeldOut && !forward_by.empty() &&
-                          base == nullptr && start.format > 1,
+                          base == nullptr && start.format > 1 && !follows_drift,
+           .trial_rows = trial_rows,
            .format = start.format};
   // Rows from the sampled input stand for more negatives than they hold. --valid is real traffic.
   const double negative_weight = 1 / options.negative_rate;
@@ -267,6 +281,11 @@ std::optional<TrainingOrder> Plan::final_order() const {
   held_out.only_held_out = true;
   if (ends_in_order) held_out.shuffle = false;  // so the very latest rows are the freshest
   return held_out;
+}
+
+Annealing Plan::final_annealing() const {
+  if (recipe.annealing.share == 0 || !forward_by.empty()) return {};
+  return {.share = 1, .peak = 0.3F};
 }
 
 std::vector<float> Plan::final_offsets(const Quality& held_out) const {

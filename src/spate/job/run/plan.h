@@ -49,6 +49,11 @@ struct Plan {
   // the latest rows often lack some. The model learns how those rows differ from one another, but
   // little of their common rate.
   std::vector<float> final_offsets(const Quality& held_out) const;
+  // Those rows are few, so they are learnt gently, unless they are the latest.
+  Annealing final_annealing() const;
+  // Whether they are then scored again, for a calibrating_offset(). Counts would by then hold their
+  // labels.
+  bool calibrates() const { return !recipe.architecture.counts; }
   // Whether Dataset::same_period_rows() choose the best pass, and the validation rows only measure.
   bool stops_by_same_period() const { return order.same_period && !schedule.passes; }
   // What is recorded of the model of a pass, but for its table and digest.

@@ -163,7 +163,8 @@ std::optional<Outcome> prepare_run(RunContext& run, std::optional<ModelReader>& 
     }
   }
   if (start.known_rows > 0) data.leave_out_known();
-  if (run.base) start.schema = run.publisher.open_gate(std::move(start.schema));
+  if (run.base)
+    start.schema = run.publisher.open_gate(data.follow_columns(std::move(start.schema)));
   // The release that began the run may have inferred another.
   if (stopped && (stopped->schema.is_literal() ||
                   (same_data && !run.base && stopped->schema.joins == start.schema.joins)))

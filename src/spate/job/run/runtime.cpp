@@ -148,6 +148,7 @@ StepperOptions Runtime::step_options(const Recipe& recipe, std::stop_token stop,
           .logit_offset = recipe.logit_offset,
           .common_error_damping = recipe.damping,
           .seed = recipe.seed,
+          .annealing = recipe.annealing,
           .scopes = scopes_,
           .stop = std::move(stop)};
 }

@@ -25,7 +25,10 @@ class LocalTable final : public TableStore, Embeddings {
     const Span span(runtime_.tracer(), "load");
     saved.load_table(*table_, runtime_.allocator(), runtime_.pool(), stop);
   }
-  void begin_pass(int64_t pass) override { table_->count_sightings(pass == 0); }
+  void begin_pass(int64_t pass) override {
+    table_->count_sightings(pass == 0);
+    table_->begin_pass(pass);
+  }
   TableToSave checkpoint() override { return *table_; }
   Best best(int64_t /*pass*/) override { return {*table_, table_->usage(), table_->digest()}; }
   int64_t bytes_sent() const override { return whole_.bytes_sent(); }

@@ -11,7 +11,7 @@
 #include "spate/job/run/table_store.h"
 #include "spate/job/sync/dense_sync.h"
 #include "spate/job/sync/pipe_resume.h"
-#include "spate/saved/recipe.h"
+#include "spate/saved/widening.h"
 
 namespace spate {
 namespace {
@@ -37,7 +37,7 @@ class SyncRun {
 
   // Before run(), at most one of these.
   void resume(const ModelReader& checkpoint);
-  void follow(const ModelReader& base);
+  void follow(const BaseModel& base);
 
   // If a server loses updates it throws LostUpdates, and the run has to be begun anew.
   TrainResult run();
@@ -63,7 +63,7 @@ class SyncRun {
   void after_pass(const PassResult& pass);
   void checkpoint();
   void save_best(int64_t pass);
-  void make_final_pass(const TrainingOrder& order, const TrainerHooks& hooks);
+  void make_final_pass(const TrainingOrder& order, Reader& held_out, const TrainerHooks& hooks);
 
   // Brings the record up to date, and returns what else a checkpoint has to hold.
   nlohmann::json take_stock();
@@ -122,9 +122,12 @@ void SyncRun::resume(const ModelReader& checkpoint) {
   if (state.contains("bad_valid_rows")) run_.valid->recall_bad_rows(state["bad_valid_rows"]);
 }
 
-void SyncRun::follow(const ModelReader& base) {
-  load(base, stop());
-  trainer_.follow(base.state(run_.runtime.allocator(), run_.ranks.rank()));
+void SyncRun::follow(const BaseModel& base) {
+  Allocator& allocator = run_.runtime.allocator();
+  const Widening widening(base.card.recipe(), run_.plan->recipe, run_.runtime.compute());
+  network_.weights().restore(widening.weights(base.reader.dense(allocator)));
+  table_->load(base.reader, stop());
+  trainer_.follow(widening.state(base.reader.state(allocator, run_.ranks.rank())));
 }
 
 SyncRun::Recovery SyncRun::recovery() const {
@@ -156,7 +159,7 @@ TrainResult SyncRun::run() {
   };
   try {
     trainer_.run(training, validation, hooks);
-    if (const auto order = plan.final_order()) make_final_pass(*order, hooks);
+    if (const auto order = plan.final_order()) make_final_pass(*order, *validation, hooks);
   } catch (const Diverged&) {
     run_.publisher.salvage(folder_, record_);
     throw;
@@ -172,7 +175,8 @@ TrainResult SyncRun::run() {
 }
 
 // One pass is enough for rows that few, and a second would learn them by heart.
-void SyncRun::make_final_pass(const TrainingOrder& order, const TrainerHooks& hooks) {
+void SyncRun::make_final_pass(const TrainingOrder& order, Reader& held_out,
+                              const TrainerHooks& hooks) {
   if (!trainer_.progress().final && record_.result.kept.pass != trainer_.passes()) {
     // A stop request has to wait: half a table could not be saved.
     const ModelReader best = folder_.reopen_best();
@@ -182,7 +186,9 @@ void SyncRun::make_final_pass(const TrainingOrder& order, const TrainerHooks& ho
   }
   table_->begin_pass(0);  // these rows are seen for the first time
   stepper_.set_offsets(final_offsets_);
+  stepper_.set_annealing(run_.plan->final_annealing());
   trainer_.run_final_pass(*buffered(run_.data.training_rows(record_.schema, order)), hooks);
+  if (run_.plan->calibrates()) record_.result.kept.offset = trainer_.calibrate(held_out);
   save_best(trainer_.passes());
 }
 
@@ -309,7 +315,7 @@ Outcome train_in_step(RunContext& run) {
     if (checkpoint) {
       training.resume(*checkpoint);
     } else if (run.base) {
-      training.follow(run.base->reader);
+      training.follow(*run.base);
     }
     if (recovery) training.make_up_for(*recovery);
     try {

@@ -149,6 +149,9 @@ class CpuKernels final : public Kernels, private Cores {
   void run(const kernel::PairsGradient& work) { simd_.pairs_gradient(work); }
   void run(const kernel::PooledPairs& work) { simd_.pooled_pairs(work); }
   void run(const kernel::PooledPairsGradient& work) { simd_.pooled_pairs_gradient(work); }
+  void run(const kernel::WeightedPairs& work) { simd_.weighted_pairs(work); }
+  void run(const kernel::WeightedPairsGradient& work) { simd_.weighted_pairs_gradient(work); }
+  void run(const kernel::PairWeightsGradient& work) { simd_.pair_weights_gradient(work); }
   void run(const kernel::BiasGradient& work) { simd_.bias_gradient(work); }
   void run(const kernel::TakeLargest& work) { selection_.run(work); }
 

@@ -9,6 +9,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 #include "spate/kernels/cpu/lanes_inl.h"
+#include "spate/kernels/cpu/weighted_pairs_inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
@@ -180,9 +181,19 @@ void to_bf16(std::span<const float> in, uint16_t* out) {
 }
 
 SimdKernels kernels_of_target() {
-  return {pairs,         pairs_gradient, pooled_pairs, pooled_pairs_gradient,
-          bias_gradient, adam,           momentum,     accumulate,
-          find_large,    to_bf16};
+  return {pairs,
+          pairs_gradient,
+          pooled_pairs,
+          pooled_pairs_gradient,
+          weighted_pairs,
+          weighted_pairs_gradient,
+          pair_weights_gradient,
+          bias_gradient,
+          adam,
+          momentum,
+          accumulate,
+          find_large,
+          to_bf16};
 }
 
 }  // namespace

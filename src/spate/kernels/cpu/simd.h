@@ -15,6 +15,9 @@ struct SimdKernels {
   void (*pairs_gradient)(kernel::PairsGradient work);
   void (*pooled_pairs)(kernel::PooledPairs work);
   void (*pooled_pairs_gradient)(kernel::PooledPairsGradient work);
+  void (*weighted_pairs)(kernel::WeightedPairs work);
+  void (*weighted_pairs_gradient)(kernel::WeightedPairsGradient work);
+  void (*pair_weights_gradient)(kernel::PairWeightsGradient work);
   void (*bias_gradient)(kernel::BiasGradient work);
 
   // Each over some of the weights.

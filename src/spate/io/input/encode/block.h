@@ -15,7 +15,8 @@ struct RowShape {
   std::vector<uint16_t> spaces;  // for each field, the first with its namespace
   int64_t numbers = 0;
   int64_t targets = 0;
-  std::vector<int64_t> histories;  // fields of lists, as in Schema::histories()
+  std::vector<int64_t> histories;                    // fields of lists, as in Schema::histories()
+  std::vector<std::pair<int64_t, int64_t>> crosses;  // as in Schema
 
   int64_t fields() const { return std::ssize(spaces); }
 };

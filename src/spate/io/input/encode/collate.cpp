@@ -9,6 +9,8 @@
 #include "spate/base/part.h"
 #include "spate/base/text.h"
 #include "spate/data/batch_slice.h"
+#include "spate/io/input/encode/keys.h"
+#include "spate/io/input/schema.h"
 
 namespace spate::input {
 namespace {
@@ -58,6 +60,17 @@ void for_each_id(const Batch& batch, int64_t fields, Visit visit) {
   }
 }
 
+// Calls visit(position, row) for each crossed ID of a batch.
+template <class Visit>
+void for_each_cross(const Batch& batch, Visit visit) {
+  const auto positions = batch.inputs.crosses.host<const int32_t>();
+  if (positions.empty()) return;
+  const int64_t crosses = std::ssize(positions) / batch.rows;
+  for (int64_t row = 0; row < batch.rows; ++row) {
+    for (int64_t i = 0; i < crosses; ++i) visit(positions[row * crosses + i], row);
+  }
+}
+
 }  // namespace
 
 Batch Collator::collate(std::span<const Block> blocks, std::span<const RowPlace> rows) {
@@ -72,9 +85,14 @@ Batch Collator::collate(std::span<const Block> blocks, std::span<const RowPlace>
     gather_rows(blocks, &Block::keys, fields_, rows, std::span(gathered_));
   }
 
-  const auto positions = make<int32_t>(batch.inputs.ids.index.values, {std::ssize(gathered_)});
+  const int64_t ids = std::ssize(gathered_);
+  add_crosses(batch);
+  Tensor all;
+  const auto positions = make<int32_t>(all, {std::ssize(gathered_)});
+  batch.inputs.ids.index.values = all.slice(0, ids);
+  if (!shape_.crosses.empty()) batch.inputs.crosses = all.slice(ids, all.size());
   const auto distinct = deduplicator_.run(gathered_, positions);
-  group_keys(distinct, batch);
+  group_keys(distinct, positions, batch);
   if (need_ != Need::kKeys) count(batch);
   if (need_ == Need::kUses) transpose(batch);
   for (const int64_t field : shape_.histories) {
@@ -130,8 +148,23 @@ void Collator::gather_lists(std::span<const Block> blocks, std::span<const RowPl
   *offset = static_cast<int32_t>(end);
 }
 
+// Their keys follow those of the IDs. Should a cell have several, its first counts.
+void Collator::add_crosses(const Batch& batch) {
+  const auto offsets = batch.inputs.ids.index.offsets.host<const int32_t>();
+  check_size(std::ssize(gathered_) + batch.rows * std::ssize(shape_.crosses));
+  for (int64_t row = 0; row < batch.rows; ++row) {
+    const auto key = [&, first = row * fields_](int64_t field) {
+      return gathered_[offsets.empty() ? first + field : offsets[first + field]];
+    };
+    for (int64_t number = 0; const auto& [first, second] : shape_.crosses) {
+      gathered_.push_back(key_of_cross(key(first), key(second), number++));
+    }
+  }
+}
+
 // A counting sort of the keys by group. The IDs follow them, and name their spaces.
-void Collator::group_keys(std::span<const uint64_t> distinct, Batch& batch) {
+void Collator::group_keys(std::span<const uint64_t> distinct, std::span<int32_t> positions,
+                          Batch& batch) {
   const int64_t keys = std::ssize(distinct);
   const auto grouped = make<uint64_t>(batch.keys.keys, {keys});
   std::array<int32_t, kKeyGroups> next = {};
@@ -144,12 +177,12 @@ void Collator::group_keys(std::span<const uint64_t> distinct, Batch& batch) {
   for (int64_t i = 0; i < keys; ++i) grouped[places[i]] = distinct[i];
   batch.keys.grouped = true;
 
-  const auto positions = batch.inputs.ids.index.values.host<int32_t>();
   const auto spaces = make<uint16_t>(batch.keys.spaces, {keys});
   for (int32_t& position : positions) position = places[position];
   for_each_id(batch, fields_, [&](int64_t entry, int64_t /*row*/, int64_t field) {
     spaces[positions[entry]] = shape_.spaces[field];
   });
+  for_each_cross(batch, [&](int32_t position, int64_t /*row*/) { spaces[position] = kCrossSpace; });
 }
 
 void Collator::count(Batch& batch) {
@@ -161,6 +194,9 @@ void Collator::count(Batch& batch) {
   const int64_t targets = shape_.targets;
   for_each_id(batch, fields_, [=](int64_t entry, int64_t row, int64_t /*field*/) {
     counts[positions[entry]] += uint64_t{labels[row * targets] > 0} << 32 | 1;
+  });
+  for_each_cross(batch, [=](int32_t position, int64_t row) {
+    counts[position] += uint64_t{labels[row * targets] > 0} << 32 | 1;
   });
   const auto shows = make<float>(batch.keys.shows, {keys});
   const auto clicks = make<float>(batch.keys.clicks, {keys});
@@ -176,11 +212,10 @@ void Collator::transpose(Batch& batch) {
   const auto positions = ids.index.values.host<const int32_t>();
   const auto id_weights = ids.weights.host<const float>();
   Links& uses = batch.inputs.uses;
-  const auto offsets = make<int32_t>(uses.index.offsets, {std::ssize(counts_) + 1});
-  offsets[0] = 0;
-  for (size_t key = 0; key < counts_.size(); ++key) {
-    offsets[key + 1] = offsets[key] + static_cast<int32_t>(counts_[key]);
-  }
+  const auto offsets = make<int32_t>(uses.index.offsets, {batch.keys.keys.size() + 1});
+  std::ranges::fill(offsets, 0);
+  for (const int32_t position : positions) ++offsets[position + 1];
+  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
   cursors_.assign(offsets.begin(), offsets.end());
 
   const auto cells = make<int32_t>(uses.index.values, {std::ssize(positions)});

@@ -40,7 +40,8 @@ class Collator {
   void gather_values(std::span<const Block> blocks, std::span<const RowPlace> rows,
                      BatchInputs& inputs) const;
   void gather_lists(std::span<const Block> blocks, std::span<const RowPlace> rows, Links& ids);
-  void group_keys(std::span<const uint64_t> distinct, Batch& batch);
+  void add_crosses(const Batch& batch);
+  void group_keys(std::span<const uint64_t> distinct, std::span<int32_t> positions, Batch& batch);
   void count(Batch& batch);
   void transpose(Batch& batch);
 

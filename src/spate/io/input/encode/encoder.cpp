@@ -44,6 +44,7 @@ Encoder::Encoder(Schema schema, const InputOptions& options, bool labelled, Allo
   }
 
   for (const auto& [list, candidate] : schema.histories()) shape_.histories.push_back(list);
+  shape_.crosses = schema.crosses;
   apply_list_flags(options.list, schema);
   for (const SchemaColumn& column : schema.columns) {
     if (column.is_feature()) add_feature(schema, column);
@@ -103,7 +104,7 @@ Block Encoder::encode_all(const Records& records, Form form) const {
 std::vector<std::string> Encoder::columns() const {
   std::vector<std::string> names;
   for (const Plan& plan : plans_) {
-    if (!plan.column.join) names.push_back(plan.column.name);
+    if (!plan.column.join && !plan.column.is_dropped()) names.push_back(plan.column.name);
   }
   for (const Join& join : joins_) {
     if (!std::ranges::contains(names, join.key)) names.push_back(join.key);

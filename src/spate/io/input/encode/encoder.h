@@ -65,7 +65,7 @@ class Encoder {
 
     // Whether it is a feature of one ID or one number.
     bool is_simple() const {
-      return joined == nullptr && !column.is_list() &&
+      return joined == nullptr && !column.is_list() && !column.is_dropped() &&
              (column.kind == SchemaColumn::Kind::kId || coders.size() == 1);
     }
   };

@@ -124,6 +124,11 @@ class Encoder::Run {
   }
 
   void read(const SchemaColumn& column) {
+    if (column.is_dropped() ||
+        (column.presence == SchemaColumn::Presence::kOptional && !records_.has(column.name))) {
+      cells_.clear();
+      return cells_.values.resize(records_.rows);
+    }
     records_.read_named(column.name, role_of(column.kind), cells_);
     // Hive writes a list of one item as that item.
     if (records_.header->style() == Header::Style::kFlat && records_.delimiter != "\x01" &&
@@ -332,7 +337,8 @@ class Encoder::Run {
 
   FloatLists read_vectors(const SchemaColumn& column) {
     const std::optional<size_t> place = records_.header->find(column.name);
-    if (FloatLists lists; place && records_.read_float_lists(*place, lists)) return lists;
+    if (FloatLists lists; place && !column.is_dropped() && records_.read_float_lists(*place, lists))
+      return lists;
     read(column);
     return parse_float_lists(cells_, decimal_,
                              [&](int64_t row, std::string_view text, Number::State state) {

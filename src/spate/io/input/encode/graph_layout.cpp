@@ -8,7 +8,7 @@
 
 namespace spate::input {
 
-GraphLayout::GraphLayout(const Schema& schema) : joins(schema.joins) {
+GraphLayout::GraphLayout(const Schema& schema) : joins(schema.joins), crosses(schema.crosses) {
   using enum SchemaColumn::Kind;
   int64_t all_numbers = 0;
   for (const SchemaColumn& column : schema.columns) {

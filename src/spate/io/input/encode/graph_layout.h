@@ -55,6 +55,7 @@ struct GraphLayout {
   std::vector<Joined> joined;
   bool weighted = false;
 
+  std::vector<Cross> crosses;
   int64_t fields = 0;
   int64_t numbers_per_row() const { return std::ssize(numbers) + std::ssize(times); }
 

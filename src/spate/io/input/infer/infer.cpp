@@ -300,18 +300,6 @@ std::string shown_decimal(Sample sample) {
   return shown(DecimalMark::kPoint) ? "point" : "comma";
 }
 
-std::vector<std::vector<bool>> outcomes_by_target(Sample sample, const Schema& schema,
-                                                  const InputOptions& options) {
-  const Labels labels(schema, options);
-  std::vector<std::vector<bool>> all;
-  for (const Target& target : schema.targets) {
-    std::vector<bool>& rows = all.emplace_back();
-    for (const std::vector<bool>& chunk : outcomes_of(sample, target, labels, schema.decimal))
-      rows.insert(rows.end(), chunk.begin(), chunk.end());
-  }
-  return all;
-}
-
 // Makes the named column a target or the weight, in place of `holder`. A new name stands for the
 // column that was.
 void move_role(Schema& schema, Kind role, std::vector<SchemaColumn>::iterator holder,
@@ -349,6 +337,25 @@ void check_width(const Schema& schema, const Header& header) {
 }
 
 }  // namespace
+
+std::vector<std::vector<bool>> outcomes_by_target(Sample sample, const Schema& schema,
+                                                  const InputOptions& options) {
+  const Labels labels(schema, options);
+  std::vector<std::vector<bool>> all;
+  for (const Target& target : schema.targets) {
+    std::vector<bool>& rows = all.emplace_back();
+    for (const std::vector<bool>& chunk : outcomes_of(sample, target, labels, schema.decimal))
+      rows.insert(rows.end(), chunk.begin(), chunk.end());
+  }
+  return all;
+}
+
+void settle_column(SchemaColumn& column, const Schema& schema, const InputOptions& options) {
+  column.sum = column.kind == Kind::kId &&
+               (options.pooling.empty() ? column.weighted : options.pooling == "sum");
+  column.may_be_id = column.may_be_id && !schema.embed_numbers;
+  column.per_row = column.per_row && column.shares.empty() && !schema.spaces(column).empty();
+}
 
 Schema infer_schema(const Inference& inference, TaskPool& pool) {
   const auto& [sample, whole, needs_label, options, notify, sides] = inference;
@@ -388,13 +395,10 @@ Schema infer_schema(const Inference& inference, TaskPool& pool) {
                                                  : options.date_order;
   for (size_t i = 0; i < findings.size(); ++i) {
     SchemaColumn& column = schema.columns[i] = findings[i].column;
-    column.sum = column.kind == Kind::kId &&
-                 (options.pooling.empty() ? column.weighted : options.pooling == "sum");
+    settle_column(column, schema, options);
     for (const std::string& notice : findings[i].notices) {
       if (!notice.empty()) notify(notice);
     }
-    column.may_be_id = column.may_be_id && !schema.embed_numbers;
-    column.per_row = column.per_row && column.shares.empty() && !schema.spaces(column).empty();
     if (!column.per_row) continue;
     notify(fmt::format(
         "column {} has a value of its own in nearly every row, so an ID from it must be seen twice "

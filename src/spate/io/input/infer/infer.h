@@ -19,6 +19,12 @@ struct Inference {
   std::span<SideFile> sides;  // they are told what the schema names their columns
 };
 
+// For each target, whether each row is positive, or above the mean.
+std::vector<std::vector<bool>> outcomes_by_target(Sample sample, const Schema& schema,
+                                                  const InputOptions& options);
+// Completes what profile_column() found with what the options and the schema decide.
+void settle_column(SchemaColumn& column, const Schema& schema, const InputOptions& options);
+
 // Its joins have no tables yet.
 Schema infer_schema(const Inference& inference, TaskPool& pool);
 

@@ -304,6 +304,7 @@ class Profile {
 };
 
 double missing_share(Sample sample, const SchemaColumn& column) {
+  if (column.is_dropped()) return 1;
   using enum SchemaColumn::Kind;
   const bool is_time = column.kind == kDate || column.kind == kTimestamp;
   std::string scratch;

@@ -104,11 +104,16 @@ std::vector<Visit> plan_visits(std::span<const Entry> entries, std::span<const i
 }
 
 std::vector<Visit> plan_pass(std::span<const Entry> entries, int64_t window_rows,
-                             std::optional<uint64_t> seed, Part rank) {
+                             std::optional<uint64_t> seed, Part rank, int64_t trial_rows) {
   std::vector<int64_t> chunks(entries.size());
   std::ranges::iota(chunks, 0);
   if (seed) chunks = shuffled_chunks(entries, window_rows, *seed);
   std::erase_if(chunks, [&](int64_t chunk) { return entries[chunk].extent.rows == 0; });
+  if (trial_rows > 0) {
+    size_t end = 0;
+    while (end < chunks.size() && trial_rows > 0) trial_rows -= entries[chunks[end++]].extent.rows;
+    chunks.resize(end);
+  }
   std::vector<Visit> visits = plan_visits(entries, chunks, window_rows);
   seed ? share_in_stretches(visits, entries, rank) : share_in_turn(visits, rank);
   return visits;

@@ -42,8 +42,9 @@ std::vector<Visit> plan_visits(std::span<const Entry> entries, std::span<const i
                                int64_t window_rows);
 
 // The visits of a training pass, which is shuffled if it has a seed. Chunks without rows have none.
+// Unless `trial_rows` is 0, it ends with the chunk that makes up that many.
 std::vector<Visit> plan_pass(std::span<const Entry> entries, int64_t window_rows,
-                             std::optional<uint64_t> seed, Part rank);
+                             std::optional<uint64_t> seed, Part rank, int64_t trial_rows = 0);
 
 // Gives each rank one stretch of each window, so that it has few runs to read.
 void share_in_stretches(std::span<Visit> visits, std::span<const Entry> entries, Part rank);

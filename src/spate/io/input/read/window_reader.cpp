@@ -161,9 +161,7 @@ bool WindowReader::plan_next_if_parsed() {
 
 // Faults come out here, in the order of the chunks, however far the tasks have got.
 bool WindowReader::enter_next_window() {
-  std::optional<double> progress_so_far;
   if (current_) {
-    progress_so_far = current_->progress;
     position_ = {position_.pass, position_.window + 1};
     current_.reset();
   }
@@ -181,8 +179,10 @@ bool WindowReader::enter_next_window() {
   if (window.slices.empty()) return false;
   if (!window.plan) plan(window);
 
-  // After a start in mid-pass, only the window's end is known.
-  progress_before_ = progress_so_far.value_or(position_.window == 0 ? 0 : window.progress);
+  // Windows are of about one size. The rates follow the progress, so it may not depend on where the
+  // reader was started.
+  const auto before = static_cast<double>(position_.window);
+  progress_before_ = window.progress * before / (before + 1);
   current_ = std::exchange(next_, new_window(position_.window + 1));
   if (position_.window == 0 && !window.about.empty()) require_passthrough_columns();
   return true;

@@ -1,0 +1,15 @@
+// Which pairs of fields say more about the target together than apart.
+
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "spate/assess/id_sample.h"
+
+namespace spate {
+
+// The most telling first, and no more than an input of that many rows has room for.
+std::vector<Cross> choose_crosses(const IdSample& sample, const Schema& schema, int64_t rows);
+
+}  // namespace spate

@@ -163,13 +163,15 @@ class TapeExporter {
     for (int64_t f = 0; f < fields; ++f) {
       for (int64_t g = 0; g < fields; ++g) places.push_back(g < f ? kernel::pair_of(f, g) : pairs);
     }
-    graph_.add(R"({0}_padded = Pad({1}, {2})
-                  {0}_triangle = Gather<axis = 1>({0}_padded, {3})
-                  {0}_mixed = MatMul({0}_triangle, {0}_vectors)
-                  {0}_products = Mul({0}_mixed, {0}_vectors)
-                  {0} = ReduceSum<keepdims = 0>({0}_products, {4}))",
-               out_, in(1), graph_.ints({0, 0, 0, 1}),
-               graph_.tensor("pairs", places, {fields, fields}), graph_.ints({1}));
+    graph_.add(R"({0}_weights = Reshape({1}, {2})
+                  {0}_padded = Pad({0}_weights, {3})
+                  {0}_triangle = Gather({0}_padded, {4})
+                  {0}_turned = Transpose<perm = [0, 2, 1]>({0}_vectors)
+                  {0}_mixed = MatMul({0}_turned, {0}_triangle)
+                  {0}_products = Mul({0}_mixed, {0}_turned)
+                  {0} = ReduceSum<keepdims = 0>({0}_products, {5}))",
+               out_, in(1), graph_.ints({-1}), graph_.ints({0, 1}),
+               graph_.tensor("pairs", places, {fields, fields}), graph_.ints({2}));
   }
 
   void dots() {

@@ -208,6 +208,7 @@ def test_with_an_embedded_server_it_stops_by_itself_and_keeps_the_best(device, c
     wrong = [row | {"clicked": 1 - int(row["clicked"])} for row in clicked[:2000] + passed[:1000]]
     valid = write_rows("wrong.csv", wrong)
     flags = ["--members", 1, "--sparse-lr", 0.1, "--sparse-decay", 0, "--id-dropout", 0]
+    flags += ["--model", "deepfm", "--anneal", 0]
     found = train(clicks, *ASYNC, *flags, "--valid", valid, "--device", device, "--wire", "bf16")
     assert (found["kept_pass"], found["passes"], found["rows"]) == (1, 2, 40_000)
     assert result("eval", "model", valid)["auc"] == pytest.approx(found["auc"], abs=1e-6)
@@ -225,6 +226,7 @@ def test_it_goes_back_to_the_best_pass_and_then_learns_the_held_out_rows(fault, 
     flags = [*ASYNC, "--min-count", 2, "--time", "at", "--members", 1, "--resume", "--json"]
     # These make it overfit soon.
     flags += ["--lr", 0.005, "--sparse-lr", 0.2, "--sparse-decay", 0, "--id-dropout", 0]
+    flags += ["--model", "deepfm", "--anneal", 0]
     job = ["train", data, "--label", "clicked", "--out", "model", *flags]
     process = cluster.start(*job, *cluster.add_servers(2, "--checkpoint-seconds", 1000))
     if fault != "none":
@@ -244,7 +246,17 @@ def test_it_goes_back_to_the_best_pass_and_then_learns_the_held_out_rows(fault, 
     learnt = len(rows) + (found["kept_pass"] - 1) * in_a_pass
     assert cluster.inspect(-1)["steps"] == pytest.approx(learnt / 64, abs=in_a_pass / 64 / 2)
     every_row = train(
-        data, *SMALL, "--min-count", 2, "--ignore", "at", "--valid", "none", out="all"
+        data,
+        *SMALL,
+        "--min-count",
+        2,
+        "--ignore",
+        "at",
+        "--valid",
+        "none",
+        "--counts",
+        "none",
+        out="all",
     )
     assert found["table_rows"] >= every_row["table_rows"]
     assert found["digest"] == result("inspect", "model")["training"]["digest"]

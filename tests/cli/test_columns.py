@@ -82,6 +82,21 @@ def test_new_columns_are_learnt_and_may_be_left_out(flags, ranks):
     assert auc(as_before) > before - 0.03
 
 
+@pytest.mark.parametrize("listed", [False, True])
+def test_scores_stay_sound_for_input_that_lacks_a_new_column(listed):
+    """It is known only after a click, though not after every one."""
+    first_night("--counts", "none")
+    as_before = log("old.csv", OLD, 2, 1000)
+    before = result("eval", "model", as_before)["logloss"]
+    draw, rows = random.Random(0), read_rows(log("second.csv", OLD, 1, 6000))
+    for row in rows:
+        stayed = row["clicked"] == "1" and draw.random() < 0.7
+        row["dwell"] = f"[{'long' if stayed else 'short'}, any]" if listed else stayed * 7.5
+    train(write_rows("second.csv", rows), *NIGHT)
+    assert presence() == {"dwell": "optional"}
+    assert result("eval", "model", as_before)["logloss"] < before + 0.02
+
+
 def test_a_new_column_that_is_unsafe_or_ignored_is_left_out():
     first_night()
     second = log("second.csv", [*OLD, "order", "click_id", "shop"], 1)
@@ -89,6 +104,9 @@ def test_a_new_column_that_is_unsafe_or_ignored_is_left_out():
     assert '"order" is new, but it gives the label away' in said
     assert '"click_id" is new, but it has a value of its own' in said
     assert presence() == {}
+    assert '"shops"' in refusal("train", second, *NIGHT, "--out", "model", "--ignore", "shops")
+    train(log("third.csv", [*OLD, "shop"], 2), *NIGHT, "--ignore", "idle", "--categorical", "shop")
+    assert presence() == {"idle": "dropped", "shop": "optional"}
 
 
 def test_a_column_may_change_within_a_night():

@@ -107,6 +107,16 @@ def test_no_pass_shows_a_row_its_own_label(flags):
     assert min(line["loss"] for line in lines if line["event"] == "pass") > 0.685
 
 
+def test_an_input_with_copies_gets_no_counts(crossed):
+    """A copy would show a row its label."""
+    rows = [row | {"size": number} for number, row in enumerate(read_rows(crossed / "test.csv"))]
+    for times, crosses in ((1, True), (2, False)):
+        train(
+            write_rows("log.csv", [row | {"size": row["size"] / 7} for row in rows] * times), *FAST
+        )
+        assert ("crosses" in result("inspect", "model")["schema"]) == crosses
+
+
 def test_counts_are_for_one_target(crossed):
     flags = ["--label", "clicked", "--regress", "size", "--counts", "ids", "--out", "model"]
     assert "--counts is for" in refusal("train", crossed / "log.csv", *flags)

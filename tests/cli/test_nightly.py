@@ -145,7 +145,7 @@ def test_a_disk_that_fills_leaves_the_last_checkpoint_whole(clicks):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))
 
-    flags = [*SMALL, "--epochs", 1, "--checkpoint-every", 2]
+    flags = [*SMALL, "--epochs", 1, "--checkpoint-every", 2, "--counts", "none"]
     arguments = [
         "train",
         clicks,
@@ -217,11 +217,12 @@ def test_a_continued_model_is_not_penalised_as_if_it_had_seen_only_the_new_rows(
     few = write_rows("few.csv", read_rows(clicks)[:300])
 
     def auc_after(*flags):
-        result("train", few, "--init-from", model, "--out", "model", "--epochs", 2, *flags)
+        night = ["--init-from", model, "--epochs", 2, "--id-dropout", 1]
+        result("train", few, *night, "--out", "model", *flags)
         return result("eval", "model", tomorrow)["auc"]
 
     assert auc_after() == auc_after("--sparse-decay", 0, "--weight-decay", 0)
-    assert auc_after() > auc_after("--sparse-decay", 0.05) + 0.01
+    assert auc_after() > auc_after("--sparse-decay", 0.3) + 0.01
 
 
 def test_min_count_counts_sightings_on_the_first_pass_only():

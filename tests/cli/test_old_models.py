@@ -57,6 +57,13 @@ def test_a_checkpoint_of_format_1_keeps_its_hold_out_and_makes_no_final_pass():
     assert scores("model", "rows.csv") == pytest.approx(saved_scores(), abs=2e-3)
 
 
+def test_a_finished_run_of_format_1_is_not_made_again_for_new_defaults():
+    shutil.copytree(HERE / "models/version-1", ".", dirs_exist_ok=True)
+    digest = result(*RESUME)["digest"]
+    assert "already finished" in run(*RESUME).stderr
+    assert result("inspect", "model")["training"]["digest"] == digest
+
+
 def test_a_checkpoint_keeps_the_schema_that_its_release_inferred():
     def kinds(path):
         return [column["kind"] for column in result("inspect", path)["schema"]["columns"]]

@@ -92,7 +92,7 @@ def test_saved_by_three_it_scores_alike_on_one_two_and_five(clicks, tomorrow):
 
 
 def test_compression_sends_far_less_and_learns_as_much(clicks):
-    flags = [*DGC, "--epochs", 2, "--wire", "bf16"]
+    flags = [*DGC, "--epochs", 2, "--wire", "bf16", "--counts", "none"]
     compressed = train(clicks, *flags, ranks=2)
     plain = train(clicks, *flags, "--compress", "none", "--wire", "fp32", ranks=2)
     assert compressed["dense_bytes_sent"] < plain["dense_bytes_sent"] / 15

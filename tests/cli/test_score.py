@@ -219,7 +219,7 @@ def test_inspect_gives_the_rows_and_bytes_of_each_field(model, clicks):
     assert sum(field["bytes"] for field in fields.values()) == pytest.approx(
         summary["table_bytes"], rel=0.01
     )
-    assert summary["options"]["model"] == "deepfm"
+    assert summary["options"]["model"] == "deepfwfm"
     assert summary["training"]["digest"] in run("inspect", model).stdout
 
 

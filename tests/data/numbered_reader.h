@@ -42,7 +42,8 @@ class NumberedReader final : public Reader {
   }
 
   static std::vector<Tensor*> inputs_of(Batch& batch) {
-    auto& [numbers, ids, uses, histories, labels, weights, by_field] = batch.inputs;
+    auto& [numbers, ids, uses, histories, labels, weights, by_field, crosses, all_rows] =
+        batch.inputs;
     return {&numbers,           &labels,      &weights,           &ids.index.values,
             &ids.index.offsets, &ids.weights, &uses.index.values, &uses.index.offsets,
             &uses.weights};

@@ -54,6 +54,7 @@ TEST_F(ClickCountsTest, ALaterRunTakesBackOnlyWhatItAdded) {
   Table first(options(0), allocator, pool);
   show(first, 4, 3);
   Table later(options(1), allocator, pool);
+  later.restore_step(first.last_step());
   Table::Frozen(first).save(Section::kRows, std::nullopt, {}, [&](const NamedTensors& piece) {
     later.restore(Section::kRows, piece);
   });

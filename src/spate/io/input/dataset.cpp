@@ -292,7 +292,8 @@ Schema Dataset::follow_columns(Schema continued) {
   State& s = *state_;
   std::vector<std::string> names = s.encoder(without_features(continued)).columns();
   auto sample = s.parse(s.corpus.sample(&continued, any_of_names(names)));
-  if (const std::vector<std::string> added = new_columns(sample, continued); !added.empty()) {
+  if (const std::vector<std::string> added = new_columns(sample, continued, s.plain.options);
+      !added.empty()) {
     names.insert(names.end(), added.begin(), added.end());
     sample = s.parse(s.corpus.sample(&continued, any_of_names(names)));
   }
@@ -376,6 +377,7 @@ std::unique_ptr<Reader> Dataset::training_rows(const Schema& schema, const Train
   State& s = *state_;
   Encoder encoder = s.encoder(schema);
   encoder.divide_weights_by(order.weight_unit);
+  encoder.hide_optional_columns();
   Route route{.purpose = order.with_uses ? Purpose::kTrain : Purpose::kTrainInSlices,
               .batch_size = order.batch_size,
               .clamps = s.clamps(schema, order.format, order.weight_unit),

@@ -167,11 +167,14 @@ class TapeExporter {
                   {0}_padded = Pad({0}_weights, {3})
                   {0}_triangle = Gather({0}_padded, {4})
                   {0}_turned = Transpose<perm = [0, 2, 1]>({0}_vectors)
-                  {0}_mixed = MatMul({0}_turned, {0}_triangle)
-                  {0}_products = Mul({0}_mixed, {0}_turned)
-                  {0} = ReduceSum<keepdims = 0>({0}_products, {5}))",
+                  {0}_columns = Reshape({0}_turned, {5})
+                  {0}_mixed = MatMul({0}_columns, {0}_triangle)
+                  {0}_products = Mul({0}_mixed, {0}_columns)
+                  {0}_sums = ReduceSum({0}_products, {6})
+                  {0} = Reshape({0}_sums, {7}))",
                out_, in(1), graph_.ints({-1}), graph_.ints({0, 1}),
-               graph_.tensor("pairs", places, {fields, fields}), graph_.ints({2}));
+               graph_.tensor("pairs", places, {fields, fields}), graph_.ints({-1, fields}),
+               graph_.ints({1}), graph_.ints({-1, columns()}));
   }
 
   void dots() {

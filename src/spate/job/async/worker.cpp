@@ -301,7 +301,7 @@ class Worker final : LeaseHandler {
     store_.close_pass(lease.pass);
     if (lease.final) {
       store_.keep(lease.pass);
-      return plan_.calibrates() ? thread.validate() : LeaseResult();
+      return plan_.calibrates ? thread.validate() : LeaseResult();
     }
     LeaseResult result = thread.validate();
     if (EarlyStopping::clears(result.stopping.value_or(result.quality), lease.bar)) {

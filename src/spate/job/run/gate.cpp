@@ -168,6 +168,12 @@ std::string Gate::departure_from(const Norm& usual) const {
   }
   for (const std::string& column : departs.emptied_columns()) {
     if (!matters(column, usual)) continue;
+    if (schema_.find(column)->is_dropped()) {
+      return fmt::format(
+          "column {}, which the model relies on, is gone. If it is meant to be, name it in "
+          "--ignore",
+          quote(column));
+    }
     return fmt::format(
         "column {}, which the model relies on, is empty in {:.3g}% of the rows, and usually in "
         "{:.3g}%",
@@ -184,6 +190,7 @@ bool Gate::matters(const std::string& column, const Norm& usual) const {
   const auto& importance = base_.card.reference.importance;
   if (const auto found = importance.find(column); found != importance.end()) {
     const auto& [rise, error] = found->second;
+    if (schema_.find(column)->is_dropped() && rise > std::max(kLeastRise, error)) return true;
     if (std::abs(rise - kLeastRise) > 2 * error) return rise > kLeastRise;
   }
   return std::ranges::any_of(std::views::zip(skills_, usual.targets), [](const auto& pair) {

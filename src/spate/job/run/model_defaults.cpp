@@ -14,13 +14,13 @@ const char* default_model(const Schema& schema, int format) {
   return format > 1 && schema.fields() <= kMostPairedFields ? "deepfwfm" : "deepfm";
 }
 
-// Embeddings do as well once there are enough rows. Counts know nothing of a row's weight, and take
-// room from the IDs in a table with a cap.
-bool counts_pay(const Dataset& data, const Schema& schema, const Options& options) {
+// Embeddings do as well once there are enough rows. Counts know nothing of a row's weight, take
+// room from the IDs in a table with a cap, and would show a row the label of its copy.
+bool counts_pay(Dataset& data, const Schema& schema, const Options& options) {
   return find_model(options.model).uses_counts && data.can_reread() &&
          *data.rows() <= kMostRowsOfASmallInput && options.table.max_bytes == 0 &&
          schema.fields() > 0 && !schema.targets.front().is_regression() &&
-         schema.find(SchemaColumn::Kind::kWeight) == nullptr;
+         schema.find(SchemaColumn::Kind::kWeight) == nullptr && !data.has_copies(schema);
 }
 
 }  // namespace

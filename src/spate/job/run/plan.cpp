@@ -159,6 +159,16 @@ bool drifts(const Plan& plan, const Options& options, const Plan::Start& start, 
          has_turnover(IdSample(*data.sample_rows(start.schema, kScoringBatch), start.schema));
 }
 
+// Whether the latest rows have enough of each class to show that their rate has moved by a few
+// percent.
+bool would_show_drift(Dataset& data, const Schema& schema) {
+  constexpr double kFewestOfAClass = 2500;
+  const double rate = schema.targets.front().mean;
+  return static_cast<double>(*data.rows()) * data.held_out_share(schema) *
+             std::min(rate, 1 - rate) >=
+         kFewestOfAClass;
+}
+
 // A trial has to be long enough to use up the patience, and is worth it if it saves half a pass.
 int64_t trial_rows_for(int64_t rows, int64_t batch_size) {
   const int64_t trial = std::max(StoppingRule::kPatience * batch_size * 5 / 4, rows / 8);
@@ -238,18 +248,20 @@ Plan::Plan(Options options, const Start& start, Dataset& data, Dataset* valid,
   const int64_t rows = data.rows().value_or(0);
   // A run of format 1 goes on as its release began it.
   const bool shuffles_anew = start.format > 1 && order.shuffle && data.can_reread();
-  const int64_t trial_rows =
-      shuffles_anew && !passes ? trial_rows_for(rows, *options.batch_size) : 0;
+  if (base == nullptr) choose_counts(data, start.format, card.schema, options);
+  // A trial would leave the counts of its own rows alone.
+  const int64_t trial_rows = shuffles_anew && !passes && !options.has_counts()
+                                 ? trial_rows_for(rows, *options.batch_size)
+                                 : 0;
   if (!options.sparse_lr) {
     options.sparse_lr = default_sparse_rate(find_model(options.model), schema.fields(),
                                             passes == 1 || trial_rows > 0);
   }
-  const bool plain_first_pass =
-      start.format > 1 && passes != 1 && !options.sparse_decay && !options.id_dropout;
-  choose_regularisers(options, passes, rows);
   if (!options.anneal && shuffles_anew) options.anneal = 0.3F;
   if (options.anneal == 0) options.anneal.reset();
-  if (base == nullptr) choose_counts(data, start.format, card.schema, options);
+  const bool plain_first_pass =
+      options.anneal && passes != 1 && !options.sparse_decay && !options.id_dropout;
+  choose_regularisers(options, passes, rows);
   if (!options.members) options.members = default_members(options, passes, rows);
   card.options = Settings::recorded(options);
   recipe = Recipe::of(schema, options);
@@ -267,6 +279,8 @@ Plan::Plan(Options options, const Start& start, Dataset& data, Dataset* valid,
                           base == nullptr && start.format > 1 && !follows_drift,
            .trial_rows = trial_rows,
            .format = start.format};
+  calibrates = order.hold_out && !options.has_counts() &&
+               (forward_by.empty() || would_show_drift(data, schema));
   // Rows from the sampled input stand for more negatives than they hold. --valid is real traffic.
   const double negative_weight = 1 / options.negative_rate;
   schedule = {.passes = passes,

@@ -51,9 +51,6 @@ struct Plan {
   std::vector<float> final_offsets(const Quality& held_out) const;
   // Those rows are few, so they are learnt gently, unless they are the latest.
   Annealing final_annealing() const;
-  // Whether they are then scored again, for a calibrating_offset(). Counts would by then hold their
-  // labels.
-  bool calibrates() const { return !recipe.architecture.counts; }
   // Whether Dataset::same_period_rows() choose the best pass, and the validation rows only measure.
   bool stops_by_same_period() const { return order.same_period && !schedule.passes; }
   // What is recorded of the model of a pass, but for its table and digest.
@@ -64,6 +61,9 @@ struct Plan {
   Validation validation;
   std::string forward_by;      // the column by which validation goes forward in time, if it does
   bool ends_in_order = false;  // of that column
+  // After the final pass its rows are scored again, for a calibrating_offset(). Counts would by
+  // then hold their labels.
+  bool calibrates = false;
   TrainingOrder order;
   Schedule schedule;
 };

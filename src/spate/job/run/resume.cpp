@@ -47,7 +47,18 @@ bool has_finished(RunContext& run, ModelCard published) {
   // The rows are the same, however they are stored now or were read then.
   published.inputs.data = run.plan->card.inputs.data;
   published.schema = run.plan->card.schema;
-  return differences(run.plan->card, published).empty();
+  ModelCard planned = run.plan->card;
+  if (published.format == 1) {  // whose defaults were others
+    planned.options = run.given;
+    planned.options.fill_from(published.options, Option::Role::kRun);
+  }
+  return differences(planned, published).empty();
+}
+
+// The release that began a run may have had other defaults.
+void keep_earlier_defaults(const Options& recorded, Options& options) {
+  if (options.model.empty() && recorded.model == "deepfm") options.model = recorded.model;
+  if (!options.anneal && !recorded.anneal) options.anneal = 0;
 }
 
 // Whether the input is that of a stopped run, and more. Its rows come in another order now.
@@ -170,7 +181,9 @@ std::optional<Outcome> prepare_run(RunContext& run, std::optional<ModelReader>& 
                   (same_data && !run.base && stopped->schema.joins == start.schema.joins)))
     start.schema = stopped->schema;
   if (stopped) {
-    start.resumed_batch_size = stopped->options.options().batch_size;
+    const Options recorded = stopped->options.options();
+    start.resumed_batch_size = recorded.batch_size;
+    keep_earlier_defaults(recorded, run.options);
   } else if (published && published->inputs.data == mark_of(data, published->format)) {
     start.resumed_batch_size = published->options.options().batch_size;
   }

@@ -188,7 +188,7 @@ void SyncRun::make_final_pass(const TrainingOrder& order, Reader& held_out,
   stepper_.set_offsets(final_offsets_);
   stepper_.set_annealing(run_.plan->final_annealing());
   trainer_.run_final_pass(*buffered(run_.data.training_rows(record_.schema, order)), hooks);
-  if (run_.plan->calibrates()) record_.result.kept.offset = trainer_.calibrate(held_out);
+  if (run_.plan->calibrates) record_.result.kept.offset = trainer_.calibrate(held_out);
   save_best(trainer_.passes());
 }
 

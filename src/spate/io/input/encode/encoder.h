@@ -32,6 +32,9 @@ class Encoder {
   Encoder(Schema schema, const InputOptions& options, bool labelled, Allocator& allocator);
 
   void divide_weights_by(double unit) { weight_unit_ = unit; }
+  // Has a quarter of the rows lack the optional columns, so that a model learns to score without
+  // them.
+  void hide_optional_columns() { hides_optional_ = true; }
 
   // Encodes the given rows. Columns are matched by name, and a missing one throws. If that is
   // a weight that only the schema names, the rows weigh 1.
@@ -65,7 +68,8 @@ class Encoder {
 
     // Whether it is a feature of one ID or one number.
     bool is_simple() const {
-      return joined == nullptr && !column.is_list() && !column.is_dropped() &&
+      return joined == nullptr && !column.is_list() &&
+             column.presence == SchemaColumn::Presence::kRequired &&
              (column.kind == SchemaColumn::Kind::kId || coders.size() == 1);
     }
   };
@@ -83,6 +87,7 @@ class Encoder {
   Labels labels_;
   std::string date_order_;
   std::string decimal_;
+  bool hides_optional_ = false;
   double weight_unit_ = 1;
   Allocator& allocator_;
 };

@@ -139,6 +139,18 @@ class Encoder::Run {
           records_.header->file_name(), quote(column.name));
     }
     split_lists(column, column.is_list(), decimal_, cells_, block_.faults);
+    if (column.presence != SchemaColumn::Presence::kOptional) return;
+    for (int64_t row = 0; row < records_.rows; ++row) {
+      if (!hides(column, row)) continue;
+      const auto values = cells_.of(row);
+      std::fill_n(cells_.values.begin() + (values.data() - cells_.values.data()), values.size(),
+                  std::string_view());
+    }
+  }
+
+  bool hides(const SchemaColumn& column, int64_t row) const {
+    return e_.hides_optional_ && column.presence == SchemaColumn::Presence::kOptional &&
+           mix(row) % 4 == 0;
   }
 
   uint64_t& key(size_t i, const Plan& plan, size_t field = 0) {
@@ -350,6 +362,7 @@ class Encoder::Run {
     const FloatLists lists = read_vectors(plan.column);
     for (size_t i = 0; i < rows_.size(); ++i) {
       std::span<const float> values = lists.of(rows_[i]);
+      if (hides(plan.column, rows_[i])) values = {};
       if (!values.empty() && values.size() != coder.means.size()) {
         block_.faults.add(rows_[i], [&] {
           return fmt::format(

@@ -112,11 +112,36 @@ std::optional<SchemaColumn> infer_new_column(const std::string& name, Sample sam
   return std::nullopt;
 }
 
+// A column that was left out is new again once a flag says how to read it.
+bool is_recalled(const SchemaColumn& column, const Schema& schema, const InputOptions& options) {
+  return column.kind == SchemaColumn::Kind::kIgnored && !column.join && !schema.no_header &&
+         asked_of(column.name, options) != Prior::Asked::kNothing;
+}
+
+void require_named_columns(Sample sample, const Schema& schema, const InputOptions& options) {
+  std::vector<std::string> all = schema.names();
+  std::ranges::move(new_columns(sample, schema, options), std::back_inserter(all));
+  for (const auto& [flag, names] : {std::pair("--ignore", &options.ignore),
+                                    {"--numeric", &options.numeric},
+                                    {"--categorical", &options.categorical},
+                                    {"--text", &options.text}}) {
+    for (const std::string& name : *names) {
+      if (std::ranges::none_of(all,
+                               [&](const std::string& column) { return is_named(column, {name}); }))
+        sample.front()->header->require(name, fmt::format("for {}", flag));
+    }
+  }
+}
+
 }  // namespace
 
-std::vector<std::string> new_columns(Sample sample, const Schema& schema) {
+std::vector<std::string> new_columns(Sample sample, const Schema& schema,
+                                     const InputOptions& options) {
   using enum Hint;
-  std::vector<std::string> known = schema.names();
+  std::vector<std::string> known;
+  for (const SchemaColumn& column : schema.columns) {
+    if (!is_recalled(column, schema, options)) known.push_back(column.name);
+  }
   std::vector<std::string> found;
   ColumnFilter is_known = any_of_names(known);
   for (const auto& records : sample) {
@@ -133,13 +158,17 @@ std::vector<std::string> new_columns(Sample sample, const Schema& schema) {
 
 Schema with_changed_columns(Schema schema, std::span<std::unique_ptr<Records>> sample,
                             const InputOptions& options, const Notify& notify, TaskPool& pool) {
+  require_named_columns(sample, schema, options);
   for (SchemaColumn& column : schema.columns) {
     if (!column.is_feature()) continue;
     require_same_kind(column, options);
     note_presence(column, sample, schema, options, notify);
   }
-  for (const std::string& name : new_columns(sample, schema)) {
-    if (is_named(name, options.ignore)) continue;
+  for (const std::string& name : new_columns(sample, schema, options)) {
+    if (is_named(name, options.ignore)) {
+      if (schema.find(name) == nullptr) schema.columns.push_back({.name = name});
+      continue;
+    }
     const auto lacking = std::ranges::stable_partition(
         sample, [&](const auto& records) { return records->header->find(name).has_value(); });
     std::optional<SchemaColumn> column = infer_new_column(
@@ -147,6 +176,8 @@ Schema with_changed_columns(Schema schema, std::span<std::unique_ptr<Records>> s
     if (!column || schema.width() + std::ssize(column->scales) >= int64_t{kMaxColumns}) continue;
     // What scores with the model today does not send it.
     column->presence = Presence::kOptional;
+    std::erase_if(schema.columns,
+                  [&](const SchemaColumn& old) { return fold(old.name) == fold(name); });
     schema.columns.push_back(*std::move(column));
     notify(fmt::format(
         "column {} is new, so the model learns from it too. If it is not known when a row is "

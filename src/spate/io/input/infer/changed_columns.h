@@ -9,7 +9,8 @@
 namespace spate::input {
 
 // The sample's columns that the schema does not know, and that could be features.
-std::vector<std::string> new_columns(Sample sample, const Schema& schema);
+std::vector<std::string> new_columns(Sample sample, const Schema& schema,
+                                     const InputOptions& options);
 
 // The schema with those as features after its own, and without the features that the sample lacks
 // or the options ignore. It puts the sample's chunks in another order.

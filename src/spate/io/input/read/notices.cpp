@@ -33,13 +33,12 @@ Inspect notice_missing_weight(const Schema& schema, const Reading& reading) {
 }
 
 Inspect notice_changed_columns(const Schema& schema, const Reading& reading) {
-  return [known = any_of_names(schema.names()), ignored = any_of_names(reading.options.ignore),
-          notify = reading.notify,
+  return [known = any_of_names(schema.names()), notify = reading.notify,
           notice_weight = notice_missing_weight(schema, reading)](const Header& header) {
     notice_weight(header);
     for (const auto& [column, name] : std::views::enumerate(header.names())) {
       const Hint hint = header.hint(column);
-      if (known(name) || ignored(name) || hint == Hint::kStruct || hint == Hint::kRowName) continue;
+      if (known(name) || hint == Hint::kStruct || hint == Hint::kRowName) continue;
       notify(fmt::format("column {} is not in the schema, so it is left out", quote(name)));
     }
   };

@@ -75,7 +75,7 @@ class Task:
 
     def spate_flags(self) -> list[str]:
         model = f"deepfm --dim 16 --hidden {self.hidden}" if self.hidden else "lr"
-        common = "--numbers plain --batch-size 1024 --epochs 1"
+        common = "--numbers plain --batch-size 1024 --epochs 1 --anneal 0"
         return f"--model {model} --precision {self.precision} {common}".split()
 
 

@@ -266,7 +266,7 @@ TEST_F(PredictorTest, JoinsTheSideTableThatTheModelKeeps) {
   Rows items;
   for (int item = 0; item < 25; ++item) {
     items.cells["item"].push_back(fmt::format("i{}", item));
-    items.cells["title"].push_back(item % 2 == 0 ? "An even one" : "Odd");
+    items.cells["title"].emplace_back(item % 2 == 0 ? "An even one" : "Odd");
     items.cells["image"].push_back(fmt::format("{}.5|{}", item, item % 2));
   }
   const std::string table = folder / "items.csv";

@@ -22,7 +22,8 @@ class FreeText : public Files {
       std::string text = fmt::format("{},", row % 2);
       for (int i = 0; i < words; ++i) {
         const uint64_t word = hash_of(row % texts, i);
-        text += fmt::format("{}a{}e ", char('b' + word % 20), char('b' + word / 20 % 20));
+        text += fmt::format("{}a{}e ", static_cast<char>('b' + word % 20),
+                            static_cast<char>('b' + word / 20 % 20));
       }
       return text;
     };

@@ -19,7 +19,8 @@ from typing import Any
 
 from link import INTERFACE, Machine, call, two_machines
 
-JOB = "--hidden 64,32 --numbers plain --batch-size 1024 --precision fp32 --epochs 1 --json"
+JOB = "--model deepfm --hidden 64,32 --numbers plain --batch-size 1024 --precision fp32"
+JOB += " --epochs 1 --anneal 0 --json"
 MPIRUN = "mpirun --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 --mca btl self,sm"
 WORKERS = 3
 

@@ -19,6 +19,7 @@ HERE = Path(__file__).resolve().parent
 BATCH = 1024
 STEPS = (10, 110)
 JOB = f"--numbers plain --hidden 400,400,400 --batch-size {BATCH} --precision fp32 --valid none"
+JOB += " --model deepfm --anneal 0"
 DGC = "--compress dgc --dgc-rampup 0"
 WAYS = {"plain": "", "dgc": DGC, "dgc, bf16 rows": f"{DGC} --wire bf16"}
 

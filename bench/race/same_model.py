@@ -61,6 +61,7 @@ def differences(log: str, hidden: list[int]) -> dict[str, float]:
         spate.train(
             log,
             out=folder,
+            model="deepfm",
             numbers="plain",
             batch_size=BATCH,
             shuffle="none",

@@ -2,15 +2,10 @@
 
 import json
 import random
-import sys
-from pathlib import Path
 
-import onnxruntime
 import pytest
+from exported import assert_onnx_scores_alike
 from program import read_rows, refusal, result, run, scores, train, write_rows
-
-sys.path.append(str(Path(__file__).resolve().parents[2] / "examples"))
-from onnx_client import Client
 
 SMALL = ["--dim", 4, "--hidden", 16, "--lr", 0.01, "--batch-size", 64, "--threads", 1]
 OLD = ["clicked", "item", "price", "seen", "idle"]
@@ -123,9 +118,7 @@ def test_a_column_goes_and_comes_back():
     full, narrow = log("full.csv", OLD, 2, 100), log("narrow.csv", OLD[:-1], 2, 100)
     assert scores("model", full) == scores("model", narrow)
     assert "Note" not in run("predict", "model", narrow).stderr
-    result("export", "model", "--onnx", "model.onnx")
-    client = Client(onnxruntime.InferenceSession("model.onnx"))
-    assert client.score(read_rows(full))[:, 0] == pytest.approx(scores("model", full), abs=1e-5)
+    assert_onnx_scores_alike("model", full)
 
     train(log("third.csv", OLD, 3), *NIGHT)
     assert scores("model", full) != scores("model", narrow)

@@ -1,18 +1,14 @@
 """What the defaults learn: pairs, counts, drift and the common rate, in every mode."""
 
 import json
-import sys
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pyarrow as pa
 import pytest
-from program import read_rows, refusal, result, run, scores, train, write_rows
+from exported import assert_onnx_scores_alike
+from program import read_rows, refusal, result, run, train, write_rows
 from pyarrow import csv, parquet
-
-sys.path.append(str(Path(__file__).resolve().parents[2] / "examples"))
-from onnx_client import Client
 
 SMALL = ["--dim", 4, "--hidden", 16, "--threads", 1]
 
@@ -82,10 +78,7 @@ def test_a_graph_finds_the_same_crosses(crossed):
     train(crossed / "log.csv", *FAST, "--join", f"{crossed / 'teams.csv'}:team")
     schema = result("inspect", "model")["schema"]
     assert [1, 5] in schema["crosses"]  # a door and the joined floor
-    result("export", "model", "--onnx", "model.onnx")
-    client = Client(onnxruntime.InferenceSession("model.onnx"))
-    found = client.score(read_rows(crossed / "test.csv"))[:, 0]
-    assert found == pytest.approx(scores("model", crossed / "test.csv"), abs=1e-5)
+    assert_onnx_scores_alike("model", crossed / "test.csv")
 
 
 @pytest.mark.parametrize("mode", ["ranks", "async", "servers", "sim"])

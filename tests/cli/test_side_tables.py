@@ -5,13 +5,12 @@ import random
 import shutil
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pyarrow as pa
 import pytest
+from exported import assert_onnx_scores_alike
 from program import (
     command,
     contents,
@@ -24,9 +23,6 @@ from program import (
     wait_until,
     write_rows,
 )
-
-sys.path.append(str(Path(__file__).resolve().parents[2] / "examples"))
-from onnx_client import Client
 
 WORDS = ["Fresh", "stale", "Crème", "BRÛLÉE", "Straße", "手机", "ﬁne", "ΟΔΟΣ", "x-ray", "it's"]
 SMALL = ["--dim", 4, "--hidden", 16, "--lr", 0.01, "--batch-size", 64, "--threads", 1]
@@ -80,14 +76,6 @@ def joining(folder, table="items.csv"):
 
 def auc(model, data):
     return result("eval", model, data)["auc"]
-
-
-def assert_onnx_scores_alike(model, data):
-    result("export", model, "--onnx", "model.onnx")
-    client = Client(onnxruntime.InferenceSession("model.onnx"))
-    rows, expected = read_rows(data), scores(model, data)
-    assert client.score(rows)[:, 0] == pytest.approx(expected, abs=1e-5)
-    assert client.score(rows[-1:])[:, 0] == pytest.approx(expected[-1:], abs=1e-5)
 
 
 def test_new_items_are_scored_by_their_ids_alone(shop):

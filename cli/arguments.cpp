@@ -19,13 +19,16 @@ struct Subcommand {
   const char* example;
 };
 
-constexpr std::array<Subcommand, 9> kSubcommands = {{
+constexpr std::array<Subcommand, 10> kSubcommands = {{
     {kTrain, "DATA... --out MODEL", "Train a model on raw rows",
      "clicks.csv --label clicked --out model"},
     {kEval, "MODEL DATA...", "Measure a model on labelled rows", "model tomorrow.csv"},
     {kPredict, "MODEL DATA...", "Write a score for each row, in order",
      "model tomorrow.csv --keep user,item --out scores.csv"},
-    {kExport, "MODEL --onnx FILE", "Write a model as an ONNX graph", "model --onnx model.onnx"},
+    {kRecommend, "MODEL EVENTS...", "Write a list of items for each user, from their events",
+     "model events.csv --top 10 --out lists.csv"},
+    {kExport, "MODEL --onnx FILE | MODEL [EVENTS...] --vectors COL --out FILE",
+     "Write a model as an ONNX graph, or a recommender's vectors", "model --onnx model.onnx"},
     {kRollback, "MODEL", "Put back the model that the last run replaced", "model"},
     {kInspect, "DATA...|MODEL|HOST:PORT",
      "Show how data would be read, or what a model or a server holds",
@@ -34,7 +37,8 @@ constexpr std::array<Subcommand, 9> kSubcommands = {{
      "--rows 100000 --out clicks.csv"},
     {kServer, "--dir DIR", "Hold a part of a model for the workers of a job",
      "--listen 127.0.0.1:7070 --dir shard"},
-    {kDemo, "", "Make a click log, train on it and evaluate the model", "--rows 200000"},
+    {kDemo, "", "Make up two logs, and train a click model and a recommender on them",
+     "--rows 200000"},
 }};
 
 // What was typed. CLI11 only gathers the words; the options check them.
@@ -75,7 +79,7 @@ CLI::App* add_subcommand(CLI::App& parent, const Subcommand& subcommand, Typed& 
   app->usage(fmt::format("spate {} {}{}[OPTIONS]", name, subcommand.usage,
                          *subcommand.usage != 0 ? " " : ""));
   app->footer(fmt::format("For example: spate {} {}", name, subcommand.example));
-  if ((subcommand.command & (kEval | kPredict | kExport | kRollback)) != 0) {
+  if ((subcommand.command & (kEval | kPredict | kRecommend | kExport | kRollback)) != 0) {
     app->add_option("MODEL", typed.model, "The model's folder")->option_text(" ");
   }
   app->add_option("--config", typed.config, "Read options from a TOML file; flags win")
@@ -111,7 +115,7 @@ Request request_of(Command command, const Typed& typed) {
   for (const auto& [name, words] : typed.words) request.settings.set_typed(name, words);
   if (!typed.config.empty()) request.settings.fill_from(Settings::from_toml(command, typed.config));
 
-  if ((command & (kEval | kPredict)) != 0 && typed.model.empty()) {
+  if ((command & (kEval | kPredict | kRecommend)) != 0 && typed.model.empty()) {
     throw InputError("{0} needs a model and data: spate {0} MODEL DATA...", command);
   }
   if (command == kExport && typed.model.empty()) {
@@ -125,8 +129,13 @@ Request request_of(Command command, const Typed& typed) {
         "no data was given to train on, since --valid takes every file after it. Name the "
         "training data before --valid.");
   }
+  if (typed.words.contains("history") && !request.settings.has("data")) {
+    throw InputError(
+        "no events were given to measure on, since --history takes every file after it. Name them "
+        "before --history.");
+  }
   const std::string out = request.settings.options().out;
-  if ((command & (kPredict | kSynth)) != 0 && typed.json && is_standard_output(out)) {
+  if ((command & (kPredict | kRecommend | kSynth)) != 0 && typed.json && is_standard_output(out)) {
     throw InputError("--json takes standard output for itself. Give --out a file for the rows.");
   }
   return request;
@@ -135,7 +144,7 @@ Request request_of(Command command, const Typed& typed) {
 }  // namespace
 
 std::optional<Request> parse_arguments(std::span<char*> arguments) {
-  CLI::App app("Spate trains click and ranking models on raw logs.", "spate");
+  CLI::App app("Spate trains click models, rankers and recommenders on raw logs.", "spate");
   app.set_version_flag("--version", "spate " SPATE_VERSION);
   app.allow_extras()->require_subcommand(0, 1);
   app.get_formatter()->column_width(30);

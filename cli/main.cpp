@@ -28,6 +28,7 @@ std::optional<Result> run(const Request& request, Observer& observer, Communicat
   if (request.command == kServer) serve(settings, observer);
   require_same_settings(settings, ranks);
   if (!ranks.rank().is_first()) return std::nullopt;
+  if (request.command == kRecommend) return recommend(request.model, settings, observer);
   if (request.command == kExport) return export_model(request.model, settings, observer);
   if (request.command == kRollback) return rollback(request.model, settings, observer);
   if (request.command == kInspect) return inspect(settings, observer);

@@ -29,6 +29,7 @@ add_subdirectory(downpour)
 add_subdirectory(io/input)
 add_subdirectory(io/model)
 add_subdirectory(assess)
+add_subdirectory(retrieval)
 if(NOT SPATE_SANITIZE STREQUAL thread)  # it cannot see how gRPC hands data between threads
   add_subdirectory(rpc)
 endif()

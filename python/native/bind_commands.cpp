@@ -58,6 +58,31 @@ Array scores(const Path& model, const Settings& settings, const Callbacks& callb
                   found.targets == 1 ? Shape{rows} : Shape{rows, found.targets});
 }
 
+// Its two columns of IDs, each as its name, whether they are integers, and the IDs; then the ranks
+// and the scores.
+nb::tuple columns_of(ListRows rows) {
+  const auto ids_of = [](const IdColumn& column) {
+    nb::list ids;
+    for (const std::string& id : column.ids) ids.append(nb::bytes(id.data(), id.size()));
+    return nb::make_tuple(nb::bytes(column.name.data(), column.name.size()), column.integers, ids);
+  };
+  return nb::make_tuple(ids_of(rows.owners), ids_of(rows.items), array_of(std::move(rows.ranks)),
+                        array_of(std::move(rows.scores)));
+}
+
+nb::tuple lists(const Path& model, const Settings& settings, const Callbacks& callbacks) {
+  return columns_of(watched(callbacks, [&](Observer& observer) {
+    return recommend_in_memory(model, settings, observer);
+  }));
+}
+
+nb::tuple similar(const Path& model, const std::vector<std::string>& ids, const Settings& settings,
+                  const Callbacks& callbacks) {
+  return columns_of(watched(callbacks, [&](Observer& observer) {
+    return similar_items(model, ids, settings, observer);
+  }));
+}
+
 Arrays encode(const Path& model, const Settings& settings, const Callbacks& callbacks) {
   GraphInputs inputs = watched(
       callbacks, [&](Observer& observer) { return encode_rows(model, settings, observer); });
@@ -101,8 +126,11 @@ void bind_commands(nb::module_& module) {
   module.def("eval", on_model<eval>, "model"_a, "settings"_a, "audience"_a);
   module.def("predict", on_model<predict>, "model"_a, "settings"_a, "audience"_a);
   module.def("scores", scores, "model"_a, "settings"_a, "audience"_a);
+  module.def("recommend", on_folder<recommend>, "model"_a, "settings"_a, "audience"_a);
+  module.def("lists", lists, "model"_a, "settings"_a, "audience"_a);
+  module.def("similar", similar, "model"_a, "ids"_a, "settings"_a, "audience"_a);
   module.def("encode", encode, "model"_a, "settings"_a, "audience"_a);
-  module.def("export_onnx", on_folder<export_model>, "model"_a, "settings"_a, "audience"_a);
+  module.def("export", on_folder<export_model>, "model"_a, "settings"_a, "audience"_a);
   module.def("rollback", on_folder<rollback>, "model"_a, "settings"_a, "audience"_a);
   module.def("describe", describe, "model"_a);
   module.def("copy", copy, "model"_a, "to"_a);

@@ -52,6 +52,7 @@ void bind_settings(nb::module_& module) {
       .value("TRAIN", kTrain)
       .value("EVAL", kEval)
       .value("PREDICT", kPredict)
+      .value("RECOMMEND", kRecommend)
       .value("INSPECT", kInspect)
       .value("EXPORT", kExport)
       .value("ROLLBACK", kRollback);

@@ -1,4 +1,4 @@
-"""Spate trains click and ranking models on raw logs full of IDs.
+"""Spate trains click models, rankers and recommenders on raw logs full of IDs.
 
     model = spate.train("clicks.csv", label="clicked")
     scores = model.predict(frame)

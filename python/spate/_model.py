@@ -10,7 +10,7 @@ import tempfile
 import weakref
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, overload
+from typing import Any, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,8 @@ from spate._errors import InputError
 from spate._progress import Callback, audience
 from spate._settings import Data, Option, Path, refuse_others, settings_of
 from spate._values import text_of
+
+Columns: TypeAlias = dict[str, NDArray[Any]]
 
 _ENCODE_OPTIONS = {
     "format",
@@ -125,6 +127,51 @@ class Model:
             return _parse(_core.predict(self._checked_folder(), settings, audience(progress)))
         return _core.scores(self._checked_folder(), settings, audience(progress))
 
+    @overload
+    def recommend(
+        self,
+        data: Data,
+        top: int = 10,
+        *,
+        out: None = None,
+        progress: bool = True,
+        **options: Option,
+    ) -> Columns: ...
+
+    @overload
+    def recommend(
+        self, data: Data, top: int = 10, *, out: Path, progress: bool = True, **options: Option
+    ) -> dict[str, Any]: ...
+
+    def recommend(
+        self,
+        data: Data,
+        top: int = 10,
+        *,
+        out: Path | None = None,
+        progress: bool = True,
+        **options: Option,
+    ) -> Columns | dict[str, Any]:
+        """A recommender's list for each user in `data`, from their events there.
+
+        It gives the columns that `spate recommend` writes, by name, which any data frame takes.
+        With `out`, they are written to that file, and its summary is returned.
+        """
+        settings = settings_of(Command.RECOMMEND, {"data": data, "top": top, "out": out, **options})
+        if settings.has("out"):
+            return _parse(_core.recommend(self._checked_folder(), settings, audience(progress)))
+        return _columns_of(_core.lists(self._checked_folder(), settings, audience(progress)))
+
+    def similar(self, items: object, top: int = 10) -> Columns:
+        """For one of a recommender's items, or each of several, the others that are most like it.
+
+        The columns are the item's, `similar`, `rank` and `score`, which is the cosine.
+        """
+        several = isinstance(items, Iterable) and not isinstance(items, str | bytes)
+        ids = _texts_of(items if isinstance(items, Iterable) and several else [items])
+        settings = settings_of(Command.RECOMMEND, {"top": top})
+        return _columns_of(_core.similar(self._checked_folder(), ids, settings, audience(False)))
+
     def evaluate(self, data: Data, *, progress: bool = True, **options: Option) -> dict[str, Any]:
         """What `spate eval --json` says of labelled rows, such as `auc` and `logloss`."""
         settings = settings_of(Command.EVAL, {"data": data, **options})
@@ -139,7 +186,17 @@ class Model:
     ) -> dict[str, Any]:
         """Write it as `spate export` does, and return that command's summary."""
         settings = settings_of(Command.EXPORT, {"onnx": path, **options})
-        return _parse(_core.export_onnx(self._checked_folder(), settings, audience(progress)))
+        return _parse(_core.export(self._checked_folder(), settings, audience(progress)))
+
+    def export_vectors(
+        self, column: str, path: Path, *, progress: bool = True, **options: Option
+    ) -> dict[str, Any]:
+        """Write a recommender's IDs and vectors as `spate export --vectors` does.
+
+        Those of users come from their events, which are `data`.
+        """
+        settings = settings_of(Command.EXPORT, {"vectors": column, "out": path, **options})
+        return _parse(_core.export(self._checked_folder(), settings, audience(progress)))
 
     def encode(self, data: Data, **options: Option) -> dict[str, NDArray[Any]]:
         """Raw rows as the inputs of the exported graph, by name. Options say how to read them."""
@@ -155,8 +212,7 @@ class Model:
         """
         if isinstance(ids, str | bytes):
             raise TypeError("ids takes several values. Put a single one in a list.")
-        values = ids.to_pylist() if hasattr(ids, "to_pylist") else ids
-        return self._predictor.embeddings(field, [text_of(value) for value in values])
+        return self._predictor.embeddings(field, _texts_of(ids))
 
     @cached_property
     def _predictor(self) -> _core.Predictor:
@@ -208,6 +264,19 @@ def _unpickle(files: dict[str, bytes]) -> Model:
     model = Model(scratch.path)
     model._scratch = scratch
     return model
+
+
+def _texts_of(ids: Iterable[object]) -> list[str]:
+    return [text_of(value) for value in (ids.to_pylist() if hasattr(ids, "to_pylist") else ids)]
+
+
+def _columns_of(rows: tuple[Any, ...]) -> Columns:
+    *id_columns, ranks, scores = rows
+    columns: Columns = {}
+    for name, integers, ids in id_columns:
+        values = [int(value) if integers else os.fsdecode(value) for value in ids]
+        columns[os.fsdecode(name)] = np.array(values, np.int64 if integers else object)
+    return {**columns, "rank": ranks, "score": scores}
 
 
 def _parse(text: str) -> dict[str, Any]:

@@ -23,7 +23,7 @@ Data: TypeAlias = Path | Table | Sequence[Path | Table]
 Option: TypeAlias = Data | float | Iterable[str | float] | Mapping[str, Path | Table] | None
 
 # The options that take data, and what messages call a table that they are given.
-_TABLE_NAMES = {"data": "table", "valid": "validation table"}
+_TABLE_NAMES = {"data": "table", "valid": "validation table", "history": "history table"}
 
 
 def settings_of(command: _core.Command, options: Mapping[str, Option]) -> _core.Settings:

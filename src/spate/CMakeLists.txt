@@ -23,6 +23,7 @@ add_subdirectory(downpour)
 add_subdirectory(io)
 
 add_subdirectory(assess)
+add_subdirectory(retrieval)
 
 add_subdirectory(report)
 

@@ -156,7 +156,8 @@ def test_the_graph_gives_the_scores_of_predict(logs, flags):
 def test_that_covers_every_model(logs):
     message = refusal("train", logs / "train.csv", "--out", "model", "--model", "?")
     models = re.search(r"one of (.*), not", message)[1].split(", ")
-    assert set(models) == {flags.split()[1] for flags in MODELS}
+    recommenders = {"sasrec", "two_tower"}  # test_recommend.py exports those
+    assert set(models) - recommenders == {flags.split()[1] for flags in MODELS}
 
 
 @pytest.mark.parametrize(

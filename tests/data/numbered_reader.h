@@ -42,11 +42,11 @@ class NumberedReader final : public Reader {
   }
 
   static std::vector<Tensor*> inputs_of(Batch& batch) {
-    auto& [numbers, ids, uses, histories, labels, weights, by_field, crosses, all_rows] =
-        batch.inputs;
-    return {&numbers,           &labels,      &weights,           &ids.index.values,
-            &ids.index.offsets, &ids.weights, &uses.index.values, &uses.index.offsets,
-            &uses.weights};
+    Links& ids = batch.inputs.ids;
+    Links& uses = batch.inputs.uses;
+    return {&batch.inputs.numbers, &batch.inputs.labels, &batch.inputs.weights,
+            &ids.index.values,     &ids.index.offsets,   &ids.weights,
+            &uses.index.values,    &uses.index.offsets,  &uses.weights};
   }
 
   std::function<void(Batch&)> on_batch;  // may change it, be slow, or throw

@@ -267,6 +267,58 @@ class KernelCases {
     }
   }
 
+  void groups() {
+    const std::span places = places_of({1, 7, 2, 23, 1});
+    constexpr int64_t kRows = 34;
+    for (const int64_t columns : {1, 21}) {
+      compare(kernel::GroupSum{integers(kRows * columns), places, integers(5 * columns), columns,
+                               coin()});
+      compare(kernel::GroupSpread{integers(5 * columns), places, integers(kRows * columns), columns,
+                                  coin()});
+    }
+    for (const kernel::Heads heads :
+         {kernel::Heads{1, 1, 1}, {1, 64, 50}, {3, 5, 4}, {2, 83, 19}}) {
+      const int64_t in = kRows * heads.stride();
+      const int64_t pairs = kRows * heads.count * heads.window;
+      compare(kernel::Attention{reals(in), places, reals(heads.count * heads.window), reals(pairs),
+                                reals(in / 3), heads},
+              kLongSums);
+      compare(kernel::AttentionQueryGradient{reals(in), places, reals(pairs, 0, 0.1F),
+                                             reals(in / 3), reals(pairs), reals(in), heads, coin()},
+              kLongSums);
+      compare(kernel::AttentionKeyGradient{reals(in), places, reals(pairs), reals(pairs),
+                                           reals(in / 3), reals(in), heads, coin()},
+              kLongSums);
+    }
+  }
+
+  void list_losses() {
+    const std::span places = places_of({1, 7, 2, 23, 1});
+    constexpr int64_t kRows = 34;
+    for (const int64_t negatives : {1, 16, 37}) {
+      for (const bool by_group : {false, true}) {
+        const std::span twins = indices(kRows, negatives + 1);
+        for (int32_t& twin : twins) --twin;
+        const int64_t queries = by_group ? 5 : kRows;
+        compare(kernel::LogPartition{places, twins, reals(queries * negatives, -100, 100),
+                                     reals(queries), negatives, by_group},
+                kLongSums);
+      }
+    }
+    for (const auto loss : {kernel::Pointwise::kLogistic, kernel::Pointwise::kSquared}) {
+      compare(kernel::ListwiseLoss{reals(kRows, -20, 20),
+                                   integers(kRows),
+                                   maybe(reals(kRows, 0, 2)),
+                                   places,
+                                   reals(kRows),
+                                   reals(kRows),
+                                   {loss, -0.5F}},
+              kLongSums);
+    }
+    compare(kernel::ListwiseLossGradient{integers(kRows), places, integers(kRows), integers(kRows),
+                                         coin()});
+  }
+
   void optimizers() {
     for (const int64_t n : {0, 1, 19, 20'001}) {
       compare(kernel::Adam{reals(n), reals(n), reals(n), reals(n, 0.1F, 1), 0.5F, 0.1F, 0.9F, 0.99F,
@@ -305,6 +357,7 @@ class KernelCases {
 
  private:
   static constexpr float kFewRoundings = 8 * std::numeric_limits<float>::epsilon();
+  static constexpr float kLongSums = 8 * kFewRoundings;
 
   // `tolerance` is relative to the larger of the value and 1.
   template <class Work>
@@ -359,6 +412,16 @@ class KernelCases {
     std::vector<int32_t>& values = ints_.emplace_back(count);
     for (int32_t& value : values) value = static_cast<int32_t>(random_.below(bound));
     return values;
+  }
+  // The groups' numbers start anywhere, as a slice's do.
+  std::span<int32_t> places_of(std::initializer_list<int32_t> groups) {
+    std::vector<int32_t>& places = ints_.emplace_back();
+    for (int32_t group = 3; const int32_t rows : groups) {
+      for (int32_t row = 0; row < rows; ++row)
+        places.insert(places.end(), {row, rows - 1 - row, group});
+      ++group;
+    }
+    return places;
   }
   // Of lists that are mostly short or empty, and now and then long, as a popular ID's is.
   std::span<int32_t> list_ends(int64_t lists, uint64_t longest = 300) {

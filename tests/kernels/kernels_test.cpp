@@ -1,5 +1,7 @@
 // The contract of every back end's kernels, and what the portable ones compute.
 
+#include <numbers>
+
 #include "tests/kernels/cases.h"
 
 namespace spate {
@@ -21,6 +23,8 @@ TEST_P(KernelTest, Pairs) { KernelCases(rig()).pairs(); }
 TEST_P(KernelTest, Dots) { KernelCases(rig()).dots(); }
 TEST_P(KernelTest, RowWise) { KernelCases(rig()).rowwise(); }
 TEST_P(KernelTest, Losses) { KernelCases(rig()).losses(); }
+TEST_P(KernelTest, Groups) { KernelCases(rig()).groups(); }
+TEST_P(KernelTest, ListLosses) { KernelCases(rig()).list_losses(); }
 TEST_P(KernelTest, Optimizers) { KernelCases(rig()).optimizers(); }
 TEST_P(KernelTest, Compression) { KernelCases(rig()).compression(); }
 
@@ -94,6 +98,32 @@ TEST(PortableTest, TakeLargestTakesByMagnitudeAndTheFirstOfEquals) {
   EXPECT_THAT(velocity, testing::ElementsAre(1, 0, 1, 0, 0, 1));
   run_portable(kernel::AddEntries{entries, values});
   EXPECT_THAT(values, testing::ElementsAre(1, -2, 0, 2, -5, 2));
+}
+
+TEST(PortableTest, AttentionLooksBackWithinItsGroupAndItsWindow) {
+  // Queries and keys of 0 leave the bias to decide: an event counts twice the one before.
+  const std::vector<float> in = {0, 0, 3, 0, 0, 6, 0, 0, 12, 0, 0, 100};
+  const std::vector<int32_t> places = {0, 2, 0, 1, 1, 0, 2, 0, 0, 0, 0, 1};
+  const std::vector<float> bias = {std::numbers::ln2_v<float>, 0};
+  std::vector<float> shares(8);
+  std::vector<float> out(4);
+  run_portable(kernel::Attention{in, places, bias, shares, out, {1, 1, 2}});
+  EXPECT_THAT(out, testing::Pointwise(testing::FloatEq(), {3.0F, 5.0F, 10.0F, 100.0F}));
+}
+
+TEST(PortableTest, APartitionLeavesOutWhatItsQueryPredicts) {
+  const std::vector<int32_t> places = {0, 1, 0, 1, 0, 0};
+  const std::vector<int32_t> twins = {0, 2};
+  const auto sums = [&](bool by_group) {
+    std::vector<float> logits = {1, 2, 4, 1, 2, 4};
+    for (float& logit : logits) logit = std::log(logit);
+    std::vector<float> out(by_group ? 1 : 2);
+    run_portable(kernel::LogPartition{places, twins, logits, out, 3, by_group});
+    for (float& sum : out) sum = std::round(std::exp(sum));
+    return out;
+  };
+  EXPECT_THAT(sums(false), testing::ElementsAre(1 + 2, 1 + 2 + 4));
+  EXPECT_THAT(sums(true), testing::ElementsAre(2));
 }
 
 TEST(PortableTest, TheLossNeitherOverflowsNorVanishes) {

@@ -20,6 +20,9 @@ TEST(SimdTest, EveryInstructionSetMatchesThePortableKernels) {
     cases.pooled_pairs();
     cases.weighted_pairs();
     cases.bias_gradient();
+    cases.rowwise();
+    cases.groups();
+    cases.list_losses();
     cases.optimizers();
     cases.compression();
     cases.matmul(Precision::kBf16);

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "spate/base/random.h"
+#include "spate/nn/group_ops.h"
 #include "spate/nn/layers.h"
 #include "spate/scope/scope_monitor.h"
 #include "tests/device/devices.h"
@@ -43,6 +44,11 @@ class GradientTest : public DeviceTest {
               const std::vector<float>& weights = {}) {
     return {{rig().upload(index), offsets.empty() ? Tensor() : rig().upload(offsets)},
             weights.empty() ? Tensor() : rig().upload(weights)};
+  }
+
+  // Of a group of two rows, and a group of one.
+  Tensor two_groups() {
+    return rig().upload<int32_t>({0, 1, 0, 1, 0, 0, 0, 0, 1}).reshape({kRows, 3});
   }
 
   static constexpr int64_t kRows = 3;
@@ -207,6 +213,51 @@ TEST_P(GradientTest, AValueUsedByEveryOperationGetsTheSumOfTheirGradients) {
     const Var twice = linear({once}, x[1], x[2], Activation::kNone);
     return sum(x[0]) + pairs(x[0], 1) + sum(twice + x[0] + x[0]) + pairs(once, 1);
   });
+}
+
+TEST_P(GradientTest, GroupSumsAndTheirMembers) {
+  const Tensor places = two_groups();
+  check({{kRows, 2}},
+        [&](auto x) { return for_each_member(group_sum(x[0], places, 2), places) - x[0] * x[0]; });
+}
+
+TEST_P(GradientTest, RowDots) {
+  check({{kRows, 5}, {kRows, 5}},
+        [](auto x) { return row_dots(x[0], x[1]) - row_dots(x[1], x[1]); });
+}
+
+TEST_P(GradientTest, Attention) {
+  const Tensor one_group = rig().upload<int32_t>({0, 2, 0, 1, 1, 0, 2, 0, 0}).reshape({kRows, 3});
+  check({{kRows, 12}, {2, 2}}, [&](auto x) { return attention(x[0], x[1], one_group); });
+  check({{kRows, 9}, {1, 4}}, [&](auto x) {
+    return attention(x[0], x[1], one_group) + attention(x[0], x[1], two_groups());
+  });
+}
+
+TEST_P(GradientTest, EventsOfBlocks) {
+  const std::vector<EventBlock> blocks = {{2, 2, 1}, {1, 1, 1}};
+  check({{6, 2}}, [&](auto x) { return events_of(x[0], blocks) * events_of(x[0], blocks, true); });
+}
+
+TEST_P(GradientTest, LogPartition) {
+  Sampling sampling = {{{2, 3, 1}, {1, 2, 1}},
+                       two_groups(),
+                       rig().upload<int32_t>({-1, 2, -1, -1, -1, 0, -1, -1}),
+                       rig().upload<float>({0, 0, 1, 0.5F, 2, 0, 0, 1})};
+  check({{kRows, 2}, {8, 2}}, [&](auto x) { return log_partition(x[0], x[1], sampling); });
+  sampling.by_group = true;
+  check({{2, 2}, {8, 2}}, [&](auto x) {
+    return for_each_member(log_partition(x[0], x[1], sampling), sampling.places);
+  });
+}
+
+TEST_P(GradientTest, ListwiseLoss) {
+  for (const kernel::Grading grading : {kernel::Grading(), {kernel::Pointwise::kSquared, -0.5F}}) {
+    check({{kRows, 1}}, [&](auto x) {
+      return listwise_loss(grading, x[0], rig().upload<float>({1, 0, 1}),
+                           rig().upload<float>({1, 2, 3}), two_groups());
+    });
+  }
 }
 
 TEST_P(GradientTest, AnUnusedInputGetsZeros) {

@@ -7,7 +7,8 @@ import socket
 import subprocess
 from pathlib import Path
 
-from program import result
+import made_logs
+from program import result, write_rows
 
 ROOT = Path(__file__).parents[2]
 
@@ -45,6 +46,11 @@ def lay_out(clicks, tomorrow):
     for path in ["tomorrow.csv", "logs/day-2/part-0.csv"]:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(tomorrow, path)
+    events = made_logs.events(200)
+    write_rows("events.csv", events)
+    write_rows("later.csv", made_logs.next_events(events))
+    write_rows("items.csv", made_logs.catalogue())
+    write_rows("requests.csv", made_logs.requests(100))
     result("train", "clicks.csv", "--label", "clicked", "--epochs", 1, "--out", "model")
     shutil.copytree("model", "yesterday")
 

@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "spate/io/input/encode/keys.h"
+#include "spate/io/input/groups/row_scan.h"
 #include "spate/io/input/text/values.h"
 
 namespace spate {
@@ -47,11 +48,14 @@ Assessor::Assessor(const Schema& schema, std::string group, std::vector<std::str
       by_(std::move(by)),
       coverage_meter_(schema),
       grouped_(group_.empty() ? 0 : targets_.size()),
-      slicers_(by_.size(), Slicer(targets_)) {}
+      slicers_(by_.size(), Slicer(targets_)) {
+  if (schema.ranks()) ranked_within_ = *schema.find(SchemaColumn::Kind::kGroup);
+}
 
 std::vector<std::string> Assessor::keep() const {
   std::vector<std::string> names = by_;
   if (!group_.empty()) names.push_back(group_);
+  if (ranked_within_) names.push_back(ranked_within_->name);
   std::ranges::move(coverage_meter_.columns_without_keys(), std::back_inserter(names));
   return names;
 }
@@ -74,10 +78,35 @@ void Assessor::add(const Batch& batch, std::span<const float> table_rows,
       add_to_group(group, one_row(outcomes, row++), grouped_);
     }
   }
+  if (ranked_within_) {
+    const uint64_t missing = input::key_in(*ranked_within_, "");
+    for (size_t row = 0; const std::string_view group : passthrough_values(origin, column++)) {
+      const GradedRow graded = {outcomes.logits[row],
+                                static_cast<float>(targets_.front().value(outcomes.labels[row]))};
+      if (const uint64_t key = input::key_in(*ranked_within_, group); key != missing)
+        ranked_.add({key}, std::as_bytes(std::span(&graded, 1)));
+      ++row;
+    }
+  }
   for (size_t i = 0; column < origin.passthrough->num_columns(); ++i) {
     coverage_meter_.add_missing(
         i, std::ranges::count_if(passthrough_values(origin, column++), input::is_missing));
   }
+}
+
+const Metrics& Assessor::metrics() {
+  std::vector<GradedRow> rows;
+  const auto end_group = [&] {
+    if (!rows.empty()) metrics_.add_group(rows);
+    rows.clear();
+  };
+  uint64_t group = 0;
+  ranked_.drain([&](const input::SortKey& key, input::Packed row) {
+    if (std::exchange(group, key.group) != key.group) end_group();
+    rows.push_back(input::Unpacker(row).get<GradedRow>());
+  });
+  end_group();
+  return metrics_;
 }
 
 Assessment Assessor::finish(const Metrics& all) && {

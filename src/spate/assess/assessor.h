@@ -9,6 +9,7 @@
 #include "spate/assess/grouped_auc.h"
 #include "spate/assess/slicer.h"
 #include "spate/data/batch.h"
+#include "spate/io/input/groups/external_sort.h"
 
 namespace spate {
 
@@ -23,7 +24,8 @@ class Assessor {
   // `batch` is on the host, and `table_rows` is what looking up its keys gave.
   void add(const Batch& batch, std::span<const float> table_rows, const Outcomes& outcomes);
 
-  const Metrics& metrics() const { return metrics_; }
+  // Once, after all rows are added.
+  const Metrics& metrics();
   const CoverageMeter& coverage_meter() const { return coverage_meter_; }
   // `all` is metrics(), or the sum of several ranks'. Groups and slices are of this one's rows.
   Assessment finish(const Metrics& all) &&;
@@ -37,6 +39,10 @@ class Assessor {
   CoverageMeter coverage_meter_;
   std::vector<GroupedAuc> grouped_;  // for each target, or none
   std::vector<Slicer> slicers_;
+
+  // Of a model that ranks: its column of groups, and each row's score and grade by its group.
+  std::optional<SchemaColumn> ranked_within_;
+  input::ExternalSort ranked_;
 };
 
 }  // namespace spate

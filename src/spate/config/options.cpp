@@ -1,5 +1,6 @@
 #include "spate/config/options.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 
@@ -12,7 +13,7 @@ using enum Option::Role;
 using enum Option::Split;
 using OptionList = std::vector<Option>;
 
-constexpr unsigned kScoring = kEval | kPredict;
+constexpr unsigned kScoring = kEval | kPredict | kRecommend;
 constexpr unsigned kReading = kTrain | kScoring | kInspect;
 constexpr unsigned kComputing = kTrain | kScoring | kDemo;
 
@@ -24,10 +25,16 @@ OptionList basics(Options& o) {
   return {
       {"data", &o.data, "DATA", "Files, folders, globs, s3:// addresses, or - for standard input",
        {.split = kWords, .commands = kReading}},
+      {"data", &o.data, "EVENTS", "The events of the users whose vectors are wanted",
+       {.split = kWords, .commands = kExport}},
       {"out", &o.out, "MODEL", "The folder to write the model to", {.commands = kTrain}},
       {"out", &o.out, "FILE",
        "A .csv, .tsv or .parquet file for the scores, in place of standard output",
        {.commands = kPredict}},
+      {"out", &o.out, "FILE",
+       "A .csv, .tsv or .parquet file for the lists, in place of standard output",
+       {.commands = kRecommend}},
+      {"out", &o.out, "FILE", "The .parquet file for --vectors", {.commands = kExport}},
       {"out", &o.out, "FILE",
        "The .csv, .tsv or .parquet file to write, in place of standard output",
        {.commands = kSynth}},
@@ -35,7 +42,11 @@ OptionList basics(Options& o) {
        {.commands = kDemo}},
       {"keep", &o.keep, "COL,...", "Columns of the input to copy beside the scores",
        {.commands = kPredict}},
-      {"onnx", &o.onnx, "FILE", "The ONNX file to write", {.commands = kExport}},
+      {"onnx", &o.onnx, "FILE", "The ONNX file to write. Of a recommender it is the user's tower",
+       {.commands = kExport}},
+      {"vectors", &o.vectors, "COL",
+       "Write each ID and its vector, of a recommender's column of items or of users",
+       {.commands = kExport}},
       {"external-from", &o.external_from, "SIZE",
        "Put weights of this size or more in a second file, as ONNX needs from 2GB; 0 for always",
        {.commands = kExport}},
@@ -51,6 +62,37 @@ OptionList evaluation(Options& o) {
       {"baseline", &o.baseline, "MODEL", "Compare with this model, on the same rows"},
       {"report", &o.report, "FILE",
        "Write the figures, with plots and each column's importance, as a page of HTML"},
+      {"history", &o.history, "EVENTS",
+       "A recommender's users' earlier events. Without it, each user's last ones are held out",
+       {.split = kWords}},
+  };
+}
+
+OptionList recommending(Options& o) {
+  return {
+      {"user", &o.input.user, "COL",
+       "Learn what a user takes next, from events that have no label: the column of users",
+       {.role = kFixed, .commands = kTrain | kInspect}},
+      {"item", &o.input.item, "COL", "The column of the items that they took",
+       {.role = kFixed, .commands = kTrain | kInspect}},
+      {"top", &o.top, "K", "How many items a list has. Without it: 10",
+       {.role = kRecipe, .range = {1, 10'000}, .commands = kTrain | kEval | kRecommend}},
+      {"repeat", &o.repeat, "", "Let a list have items that its user has already taken",
+       {.commands = kTrain | kEval | kRecommend}},
+      {"negatives", &o.negatives, "N",
+       "How many items are drawn for each event to be told from. Without it: 256 for sasrec, and "
+       "4096 for two_tower", {.role = kRecipe, .range = {1, 1 << 16}}},
+      {"temperature", &o.temperature, "T",
+       "What the softmax divides the cosine of a user and an item by. Without it: 0.1 for "
+ "sasrec, and 0.08 for two_tower",
+       {.role = kRecipe, .range = {0.01, 10}}},
+      {"max-history", &o.max_history, "N",
+       "How many of a user's events are learnt from together, and with --time how many of the "
+       "latest make their list. Without it: 50 for sasrec, and 30 for two_tower", {.role = kFixed, .range = {2, 4096}}},
+      {"blocks", &o.blocks, "N", "How many blocks of self-attention sasrec has. Without it: 1",
+       {.role = kFixed, .range = {1, 16}}},
+      {"heads", &o.heads, "N", "How many heads each has. Without it: 1",
+       {.role = kFixed, .range = {1, 64}}},
   };
 }
 
@@ -83,6 +125,12 @@ OptionList labels(InputOptions& o) {
       {"regress", &o.regress, "COL,...",
        "Regression targets: the columns to predict that hold a number, such as watch time",
        {.role = kRun}},
+      {"rank", &o.rank, "COL",
+       "Learn to rank the rows of each group by this column, of grades or of yes and no",
+       {.role = kFixed, .commands = kTrain | kInspect}},
+      {"group", &o.group, "COL",
+       "The column of the requests that --rank ranks within. Without it: qid",
+       {.role = kFixed, .commands = kTrain | kInspect}},
       {"positive", &o.positive, "V,...",
        "The label's values that mean yes; not needed for 0/1, -1/+1, true/false, yes/no, t/f or "
        "y/n", {.role = kRun}},
@@ -119,12 +167,14 @@ OptionList columns(InputOptions& o) {
 }
 
 OptionList model(Options& o) {
+  std::vector<std::string> names = model_names();
+  std::ranges::move(recommender_names(), std::back_inserter(names));
   return {
       {"model", &o.model, "NAME",
-       "The architecture. Without it: deepfwfm, deepfm for over 100 fields, or mmoe for a multi-task "
-       "model",
-       {.role = kFixed, .choices = model_names()}},
-      {"dim", &o.dim, "N", "The length of each ID's embedding",
+       "The architecture. Without it: deepfwfm, deepfm for over 100 fields, mmoe for a multi-task "
+       "model, or mlp to rank by numbers alone; with --user, two_tower, or sasrec if there is a --time",
+       {.role = kFixed, .choices = names}},
+      {"dim", &o.dim, "N", "The length of each ID's embedding, but for sasrec's 128 and two_tower's 192",
        {.role = kFixed, .range = {1, 4096}}},
       {"hidden", &o.hidden, "N,N,...", "The widths of the hidden layers",
        {.role = kFixed, .range = {1, 1 << 16}}},
@@ -158,7 +208,7 @@ OptionList training(Options& o) {
        "Rows to validate on. Without it, a share of the input is held out", {.split = kWords}},
       {"time", &o.input.time, "COL|none",
        "Measure on the latest rows by this column. Without it: by a column of dates or "
-       "timestamps, if there is one", {.role = kRun, .commands = kTrain | kInspect}},
+       "timestamps, if there is one. With --user, learn from the order that it gives", {.role = kRun, .commands = kTrain | kInspect}},
       {"shuffle", &o.shuffle, "HOW",
        "Whether to shuffle the rows or keep the input's order. Without it, a log whose IDs come "
        "and go keeps its order",
@@ -194,7 +244,8 @@ OptionList training(Options& o) {
       {"id-dropout", &o.id_dropout, "K",
        "An ID seen n times sits out a step with the chance K / (K + n). Without it: 0 for one "
        "pass, or else 1", {.role = kRun}},
-      {"dropout", &o.dropout, "SHARE", "Zero this share of each hidden layer's output in training",
+      {"dropout", &o.dropout, "SHARE", 
+       "Zero this share of each hidden layer's output in training, but for a recommender's 0.2",
        {.role = kRecipe, .range = {0, 0.99}}},
       {"negative-rate", &o.negative_rate, "R",
        "The share of negative rows that was kept upstream; scores are corrected for it",
@@ -364,8 +415,8 @@ OptionList memory(Options& o) {
 }  // namespace
 
 std::string_view format_as(Command command) {
-  constexpr std::array kNames = {"train", "eval",   "predict", "inspect", "synth",
-                                 "demo",  "server", "export",  "rollback"};
+  constexpr std::array kNames = {"train", "eval",   "predict", "inspect",  "synth",
+                                 "demo",  "server", "export",  "rollback", "recommend"};
   return kNames.at(std::countr_zero<unsigned>(command));
 }
 
@@ -383,6 +434,7 @@ std::vector<Option> declare(Options& options) {
   add("Input and output", 0, basics(options));
   add("Evaluation", kEval, evaluation(options));
   add("Labels", kTrain | kEval | kInspect, labels(options.input));
+  add("Recommending", kTrain, recommending(options));
   add("Files", kReading, files(options.input));
   add("Columns", kTrain | kInspect, columns(options.input));
   add("Model", kTrain | kDemo, model(options));

@@ -30,12 +30,22 @@ struct Options {
   InputOptions input;
   std::vector<std::string> keep;
   std::string onnx;
+  std::string vectors;
   size_t external_from = 2'000'000'000;
 
   std::string group;
   std::vector<std::string> by;
   std::string baseline;
   std::string report;
+  std::vector<std::string> history;
+
+  std::optional<int64_t> top;
+  bool repeat = false;
+  std::optional<int64_t> negatives;
+  std::optional<float> temperature;
+  std::optional<int64_t> max_history;
+  std::optional<int> blocks;
+  std::optional<int> heads;
 
   std::string model;
   int dim = 16;
@@ -122,6 +132,7 @@ enum Command : unsigned {
   kServer = 64,
   kExport = 128,
   kRollback = 256,
+  kRecommend = 512,
 };
 
 std::string_view format_as(Command command);

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -44,13 +45,24 @@ struct BatchInputs {
   Tensor crosses;    // int32 [rows * crosses]: the position in BatchKeys of each crossed ID
   Tensor all_rows;   // only in a BatchSlice with crosses: the table's rows at those positions
 
+  // int32 [grouped rows, 3]: how many rows of its group come before each, how many after, and the
+  // group's number. Of a recommender's rows, only the events are grouped.
+  Tensor places;
+  // These two are for training a recommender, whose weights are those of what each event predicts.
+  Tensor twins;        // int32 [rows]: which of its block's negatives is an event's item, or -1
+  Tensor corrections;  // float32 [rows]: of a negative, -log of its chance of being drawn
+
   std::vector<Tensor*> tensors() {
-    std::vector<Tensor*> all = {&numbers, &labels, &weights, &crosses};
+    std::vector<Tensor*> all = {&numbers, &labels, &weights};
     const auto add = [&](auto&... links) {
       (all.insert(all.end(), {&links.index.values, &links.index.offsets, &links.weights}), ...);
     };
     add(ids, uses);
     for (Items& items : histories) add(items.keys, items.of_key, items.rows, items.of_row);
+    // A pipe's checkpoint has a hash of this list, which a tensor that is absent would change.
+    for (Tensor* other : {&crosses, &places, &twins, &corrections}) {
+      if (*other) all.push_back(other);
+    }
     return all;
   }
 };
@@ -73,11 +85,24 @@ struct Batch {
   BatchInputs inputs;
   // In a pass over rows that were held out by time, which are among the latest. Otherwise empty.
   std::vector<bool> latest;
+  std::vector<int32_t> groups;     // the rows of each, if rows are ranked or are users' events
+  std::vector<EventBlock> blocks;  // only of a recommender
 
   Position next;          // where to start in order to read what follows this batch
   double progress = 0;    // the share of the pass read so far; 0 if its length is unknown
   uint64_t checksum = 0;  // of a pipe, as far as the end of this batch; otherwise 0
   Origin origin;
+
+  // How many of the first `end` rows are the input's own, and not a recommender's items.
+  int64_t examples(int64_t end = INT64_MAX) const {
+    if (blocks.empty()) return std::min(rows, end);
+    int64_t events = 0;
+    for (const EventBlock& block : blocks) {
+      events += std::clamp<int64_t>(end, 0, block.events);
+      end -= block.events + block.items;
+    }
+    return events;
+  }
 };
 
 }  // namespace spate

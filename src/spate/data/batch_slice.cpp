@@ -48,12 +48,20 @@ BatchSlice BatchSlicer::cut(const Batch& batch, const Tensor& rows, int64_t begi
   const auto own_rows = [&](const Tensor& all, Tensor& own) {
     if (!all) return;
     const int64_t width = all.size() / batch.rows;
-    std::ranges::copy(all.host<const float>().subspan(begin * width, (end - begin) * width),
-                      make<float>(own, {(end - begin) * width}).begin());
+    own = Tensor::of(allocator_,
+                     all.host<const float>().subspan(begin * width, (end - begin) * width));
   };
   own_rows(batch.inputs.numbers, inputs.numbers);
   own_rows(batch.inputs.labels, inputs.labels);
   own_rows(batch.inputs.weights, inputs.weights);
+  own_rows(batch.inputs.corrections, inputs.corrections);
+  if (batch.inputs.twins) inputs.twins = batch.inputs.twins.slice(begin, end);
+  if (batch.inputs.places)
+    inputs.places = batch.inputs.places.slice(batch.examples(begin), batch.examples(end));
+  for (int64_t first = 0; const EventBlock& block : batch.blocks) {
+    if (first >= begin && first < end) slice.batch.blocks.push_back(block);
+    first += block.events + block.items;
+  }
   if (const Tensor& crosses = batch.inputs.crosses) {
     const int64_t width = crosses.size() / batch.rows;
     inputs.crosses = crosses.slice(begin * width, end * width);
@@ -146,6 +154,32 @@ void BatchSlicer::transpose(BatchSlice& slice) {
     }
     ++row;
   }
+}
+
+std::vector<int64_t> slice_bounds(const Batch& batch, int64_t slices) {
+  std::vector<int64_t> allowed = {0};
+  for (const EventBlock& block : batch.blocks)
+    allowed.push_back(allowed.back() + block.events + block.items);
+  if (batch.blocks.empty()) {
+    for (const int32_t rows : batch.groups) allowed.push_back(allowed.back() + rows);
+  }
+  std::vector<int64_t> bounds = {0};
+  for (int64_t i = 1; i <= slices; ++i) {
+    const int64_t even = batch.rows * i / slices;
+    const int64_t bound = allowed.size() == 1 ? even : *std::ranges::lower_bound(allowed, even);
+    if (bound > bounds.back()) bounds.push_back(bound);
+  }
+  return bounds;
+}
+
+Tensor places_in(std::span<const int32_t> groups, Allocator& allocator) {
+  std::vector<int32_t> places;
+  for (int32_t group = 0; const int32_t rows : groups) {
+    for (int32_t row = 0; row < rows; ++row)
+      places.insert(places.end(), {row, rows - 1 - row, group});
+    ++group;
+  }
+  return Tensor::of(allocator, places).reshape({std::ssize(places) / 3, 3});
 }
 
 Items items_of(const Batch& batch, int64_t fields, int64_t field, int64_t keys, bool for_training,

@@ -25,7 +25,8 @@ class BatchSlicer {
   BatchSlicer(int64_t fields, std::vector<int64_t> histories, Allocator& allocator)
       : fields_(fields), histories_(std::move(histories)), allocator_(allocator) {}
 
-  // `rows` has a row for each of the batch's keys. Only a slice `for_training` has transposes.
+  // `rows` has a row for each of the batch's keys. Only a slice `for_training` has transposes. It
+  // must not part a group or a block.
   BatchSlice cut(const Batch& batch, const Tensor& rows, int64_t begin, int64_t end,
                  bool for_training);
 
@@ -46,6 +47,12 @@ class BatchSlicer {
   std::vector<int32_t> given_;   // the slice's IDs, as positions among those
   std::vector<int32_t> cursors_;
 };
+
+// Where to cut a batch into about that many slices, from 0 to its rows. None is empty.
+std::vector<int64_t> slice_bounds(const Batch& batch, int64_t slices);
+
+// BatchInputs::places, for groups of these sizes.
+Tensor places_in(std::span<const int32_t> groups, Allocator& allocator);
 
 // The items of one field of lists, in a batch that has that many keys.
 Items items_of(const Batch& batch, int64_t fields, int64_t field, int64_t keys, bool for_training,

@@ -7,6 +7,7 @@
 
 #include "spate/base/error.h"
 #include "spate/config/settings.h"
+#include "spate/io/output/list_rows.h"
 #include "spate/job/observer.h"
 #include "spate/job/results.h"
 
@@ -18,7 +19,8 @@ class Rejected : public Error {
 };
 
 // Among ranks, each makes the same call. All get the result of train() and eval(). In predict() the
-// first reads and writes, and the others hold their parts of the table.
+// first reads and writes, and the others hold their parts of the table. The first evaluates a
+// recommender alone.
 TrainResult train(const Settings& settings, Observer& observer, Communicator& ranks = alone());
 EvalResult eval(const std::string& model, const Settings& settings, Observer& observer,
                 Communicator& ranks = alone());
@@ -32,7 +34,16 @@ struct Scores {
 };
 Scores predict_in_memory(const std::string& model, const Settings& settings, Observer& observer);
 
-// Writes the model as ONNX. It is for one process.
+// A list for each user in the data, in the order of their first rows. These are for one process.
+RecommendResult recommend(const std::string& model, const Settings& settings, Observer& observer);
+ListRows recommend_in_memory(const std::string& model, const Settings& settings,
+                             Observer& observer);
+// For each of a recommender's items that is named, the others whose vectors are nearest. Of the
+// settings of recommend(), it takes --top.
+ListRows similar_items(const std::string& model, const std::vector<std::string>& ids,
+                       const Settings& settings, Observer& observer);
+
+// Writes the model as ONNX, or a recommender's vectors. It is for one process.
 ExportResult export_model(const std::string& model, const Settings& settings, Observer& observer);
 
 // Puts back the model that the folder's finished one replaced. It is for one process.

@@ -31,11 +31,22 @@ struct PredictResult {
   int64_t bad_rows = 0;  // those of them that have no score
 };
 
+struct RecommendResult {
+  std::string out;  // empty for standard output
+  int64_t users = 0;
+  int64_t popular_users = 0;  // those of them who got the most popular items
+  int64_t rows = 0;           // written
+  int64_t bad_rows = 0;
+};
+
 struct ExportResult {
   std::string onnx;
   std::string external_data;  // the path of the second file, if there is one
   uint64_t bytes = 0;         // of both
   int64_t table_rows = 0;
+
+  std::string out;  // the file of vectors, if any
+  int64_t vectors = 0;
 };
 
 struct RollbackResult {
@@ -77,10 +88,14 @@ struct DemoResult {
   SynthResult test_file;
   TrainResult training;
   EvalResult test;
+
+  std::string events_file;
+  TrainResult recommender;
 };
 
-using Result = std::variant<TrainResult, EvalResult, PredictResult, ExportResult, DataSummary,
-                            ModelSummary, ServerStatus, SynthResult, DemoResult, RollbackResult>;
+using Result =
+    std::variant<TrainResult, EvalResult, PredictResult, ExportResult, DataSummary, ModelSummary,
+                 ServerStatus, SynthResult, DemoResult, RollbackResult, RecommendResult>;
 
 // One object on one line, and a newline.
 std::string as_json(const Result& result);

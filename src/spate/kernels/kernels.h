@@ -14,6 +14,8 @@
 #include "spate/kernels/portable/compression.h"
 #include "spate/kernels/portable/dense.h"
 #include "spate/kernels/portable/elementwise.h"
+#include "spate/kernels/portable/groups.h"
+#include "spate/kernels/portable/list_loss.h"
 #include "spate/kernels/portable/loss.h"
 #include "spate/kernels/portable/normalization.h"
 #include "spate/kernels/portable/optimizers.h"
@@ -32,7 +34,10 @@ using Kernel =
                  kernel::DampCommonError, kernel::Adam, kernel::Momentum, kernel::SquareSums,
                  kernel::Accumulate, kernel::TakeLargest, kernel::AddEntries, kernel::PooledMatmul,
                  kernel::PooledMatmulGradient, kernel::PooledPairs, kernel::PooledPairsGradient,
-                 kernel::WeightedPairs, kernel::WeightedPairsGradient, kernel::PairWeightsGradient>;
+                 kernel::WeightedPairs, kernel::WeightedPairsGradient, kernel::PairWeightsGradient,
+                 kernel::GroupSum, kernel::GroupSpread, kernel::Attention,
+                 kernel::AttentionQueryGradient, kernel::AttentionKeyGradient, kernel::LogPartition,
+                 kernel::ListwiseLoss, kernel::ListwiseLossGradient>;
 
 class Allocator;
 class Kernels;

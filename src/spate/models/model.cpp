@@ -10,11 +10,20 @@
 namespace spate {
 
 extern const Model kLr, kFm, kMlp, kDeepFm, kDeepFwFm, kDcn, kDlrm, kDin, kMmoe;
+extern const Model kTwoTower, kSasRec;
 
 namespace {
 
-constexpr std::array kModels = {&kLr,  &kFm,   &kMlp, &kDeepFm, &kDeepFwFm,
-                                &kDcn, &kDlrm, &kDin, &kMmoe};
+constexpr std::array kModels = {&kLr,   &kFm,  &kMlp,  &kDeepFm,   &kDeepFwFm, &kDcn,
+                                &kDlrm, &kDin, &kMmoe, &kTwoTower, &kSasRec};
+
+std::vector<std::string> names_of_models(bool recommenders) {
+  std::vector<std::string> names;
+  for (const Model* model : kModels) {
+    if ((model->user_tower != nullptr) == recommenders) names.emplace_back(model->name);
+  }
+  return names;
+}
 
 }  // namespace
 
@@ -25,19 +34,15 @@ std::vector<int64_t> Architecture::history_fields() const {
   return lists;
 }
 
-std::vector<std::string> model_names() {
-  std::vector<std::string> names;
-  names.reserve(kModels.size());
-  for (const Model* model : kModels) names.emplace_back(model->name);
-  return names;
-}
+std::vector<std::string> model_names() { return names_of_models(false); }
+std::vector<std::string> recommender_names() { return names_of_models(true); }
 
 const Model& find_model(std::string_view name) {
   for (const Model* model : kModels) {
     if (model->name == name) return *model;
   }
-  throw InputError("there is no model {}. Choose from {}.", quote(name),
-                   fmt::join(model_names(), ", "));
+  throw InputError("there is no model {}. Choose from {}, {}.", quote(name),
+                   fmt::join(model_names(), ", "), fmt::join(recommender_names(), ", "));
 }
 
 }  // namespace spate

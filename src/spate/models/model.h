@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,17 @@ namespace spate {
 struct HistoryFields {
   int64_t list = 0;
   int64_t candidate = 0;
+};
+
+// Of a recommender, which has no targets. A row's first fields and numbers describe its item, and
+// the others its user and the occasion.
+struct TowerShape {
+  int64_t item_fields = 1;
+  int64_t item_numbers = 0;
+  int blocks = 1;  // of self-attention
+  int heads = 1;
+  int64_t max_history = 50;
+  float temperature = 0.1F;  // which divides the cosine of a user and an item
 };
 
 struct Architecture {
@@ -35,6 +47,14 @@ struct Architecture {
   std::vector<int64_t> distinct;  // about how many IDs each field has; may be empty
   // Runs of the numbers that are each one vector, as their first and their length.
   std::vector<std::pair<int64_t, int64_t>> vectors;
+  bool ranks = false;  // its one target is also learnt by the order within each group of rows
+  std::optional<TowerShape> towers;
+
+  // How many values the network gives for each row. A recommender is scored for its vectors, and
+  // gives only a loss in training.
+  int64_t outputs(bool training) const {
+    return !towers ? std::ssize(targets) : training ? 1 : dim;
+  }
 
   // The output to start from, in a model of one target.
   float prior() const { return targets.front().prior(); }
@@ -62,6 +82,21 @@ struct Features {
   std::vector<History> histories;
 };
 
+// Users' events, in a group for each.
+struct EventFeatures {
+  Var vectors;           // [events, dim]
+  const Tensor& places;  // as in BatchInputs
+  int64_t groups = 0;
+};
+
+// Their lengths do not matter. A causal tower gives only the first.
+struct UserVectors {
+  // [events, dim]: of a causal tower, the user after each event, who predicts the next. Of another,
+  // the user without each event, who predicts that one.
+  Var by_event;
+  std::optional<Var> by_group;  // [groups, dim]: the user after all of them
+};
+
 struct Model {
   std::string_view name;
   bool uses_vectors = false;  // these two decide what a row of the table holds
@@ -71,9 +106,15 @@ struct Model {
   bool uses_counts = false;     // by default, for a small input
   bool many_targets = false;    // otherwise several are refused
   Var (*logits)(const Features& x, const Architecture& a) = nullptr;  // -> [rows, targets]
+
+  // A recommender has this in place of `logits`.
+  UserVectors (*user_tower)(const EventFeatures& x, const Architecture& a) = nullptr;
+  bool is_causal = false;
 };
 
+// Of the models that score rows, and of those that recommend.
 std::vector<std::string> model_names();
+std::vector<std::string> recommender_names();
 // Throws InputError if there is none of that name.
 const Model& find_model(std::string_view name);
 

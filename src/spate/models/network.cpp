@@ -20,8 +20,7 @@ Network::Network(const Model& model, Architecture architecture, const Compute& c
 
 std::vector<Var> Network::members(Var rows, const Batch& batch) const {
   Tape& tape = rows.tape();
-  const Var numbers =
-      tape.constant(batch.inputs.numbers.reshape({batch.rows, architecture_.numbers}));
+  const Var numbers = numbers_of(tape, batch);
   std::vector<Var> outputs;
   for (int64_t index = 0; index < architecture_.members; ++index) {
     if (index > 0) tape.set_prefix(fmt::format("member{}/", index + 1));
@@ -41,6 +40,15 @@ Var Network::combine(const std::vector<Var>& members) const {
   constexpr float kShareOfCounts = 0.7F;
   const Var others = mean({members.begin(), members.end() - 1});
   return tape.name(kShareOfCounts * members.back() + (1 - kShareOfCounts) * others, "logits");
+}
+
+Towers Network::towers(Var rows, const Batch& batch) const {
+  const Var numbers = numbers_of(rows.tape(), batch);
+  return {model_, architecture_, pool(rows, cells_of(batch), 0, architecture_.dim), numbers, batch};
+}
+
+Var Network::numbers_of(Tape& tape, const Batch& batch) const {
+  return tape.constant(batch.inputs.numbers.reshape({batch.rows, architecture_.numbers}));
 }
 
 Cells Network::cells_of(const Batch& batch) const {

@@ -4,7 +4,7 @@
 
 #include "spate/data/batch.h"
 #include "spate/embedding/table_options.h"
-#include "spate/models/model.h"
+#include "spate/models/towers.h"
 
 namespace spate {
 
@@ -38,12 +38,16 @@ class Network {
   const Architecture& architecture() const { return architecture_; }
 
   // The outputs, [rows, targets], of a batch whose inputs are on the device. `rows` has a row for
-  // each of its keys.
-  Var forward(Var rows, const Batch& batch) const { return combine(members(rows, batch)); }
+  // each of its keys. Of a recommender they are Towers::vectors().
+  Var forward(Var rows, const Batch& batch) const {
+    return architecture_.towers ? towers(rows, batch).vectors() : combine(members(rows, batch));
+  }
   // The same in two steps, since each member learns from a loss of its own. The one that reads
   // the counts, if any, is last.
   std::vector<Var> members(Var rows, const Batch& batch) const;
   Var combine(const std::vector<Var>& members) const;
+  // A recommender has these in place of members.
+  Towers towers(Var rows, const Batch& batch) const;
   // A batch of no rows, on the device.
   Batch empty_batch() const;
 
@@ -55,6 +59,7 @@ class Network {
   };
 
   Cells cells_of(const Batch& batch) const;
+  Var numbers_of(Tape& tape, const Batch& batch) const;
   Numbers project(Var numbers) const;
   Var member(int64_t index, Var rows, Var numbers, const Batch& batch) const;
   Var counts_member(Var rows, Var numbers, const Batch& batch) const;

@@ -1,4 +1,4 @@
 spate_library(nn
-  SOURCES by_key.cpp compute.cpp layers.cpp ops.cpp optimizer.cpp parameters.cpp sparse_ops.cpp
-          tape.cpp
+  SOURCES by_key.cpp compute.cpp group_ops.cpp layers.cpp ops.cpp optimizer.cpp parameters.cpp
+          sparse_ops.cpp tape.cpp
   PUBLIC Spate::kernels Spate::scope)

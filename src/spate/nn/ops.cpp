@@ -13,20 +13,22 @@ void ensure_same_shape(std::string_view verb, Var a, Var b) {
   ensure(a.shape() == b.shape(), "cannot {} {} and {}", verb, a.shape(), b.shape());
 }
 
-Var scaled_sum(const Operation& operation, float scale) {
+// The terms after the first are also multiplied by `sign`.
+Var scaled_sum(const Operation& operation, float scale, float sign = 1) {
   const std::vector<Var>& terms = operation.inputs;
   for (const Var term : terms) ensure_same_shape("add", terms[0], term);
   Tape& tape = terms[0].tape();
+  const auto scale_of = [=](size_t term) { return term > 0 ? sign * scale : scale; };
   const Var out =
       tape.record(operation, terms[0].shape(), [=, &tape](Var, std::span<float> gradient) {
-        for (const Var term : terms) {
-          if (const auto to = tape.gradient_of(term)) {
-            tape.launch(kernel::Scale{gradient, to->values, scale, to->accumulate});
+        for (size_t i = 0; i < terms.size(); ++i) {
+          if (const auto to = tape.gradient_of(terms[i])) {
+            tape.launch(kernel::Scale{gradient, to->values, scale_of(i), to->accumulate});
           }
         }
       });
   for (size_t i = 0; i < terms.size(); ++i) {
-    tape.launch(kernel::Scale{terms[i].values(), out.values(), scale, /*accumulate=*/i > 0});
+    tape.launch(kernel::Scale{terms[i].values(), out.values(), scale_of(i), /*accumulate=*/i > 0});
   }
   return out;
 }
@@ -82,6 +84,8 @@ void linear_backward(std::span<const Part> parts, Var weight, std::span<const fl
 
 Var operator+(Var a, Var b) { return scaled_sum({"add", {a, b}}, 1); }
 
+Var operator-(Var a, Var b) { return scaled_sum({"subtract", {a, b}}, 1, -1); }
+
 Var operator*(float scale, Var x) {
   return scaled_sum({"scale", {x}, {{"bits", std::bit_cast<int32_t>(scale)}}}, scale);
 }
@@ -118,6 +122,23 @@ Var sum(Var x) {
         }
       });
   tape.launch(kernel::RowSum{x.values(), out.values(), x.columns()});
+  return out;
+}
+
+Var row_dots(Var a, Var b) {
+  ensure_same_shape("multiply", a, b);
+  ensure(a.columns() > 0, "row_dots needs a column");
+  Tape& tape = a.tape();
+  const Var out =
+      tape.record({"row_dots", {a, b}}, {a.rows(), 1}, [=, &tape](Var, std::span<float> gradient) {
+        for (const auto& [input, other] : {std::pair(a, b), std::pair(b, a)}) {
+          if (const auto to = tape.gradient_of(input)) {
+            tape.launch(kernel::ScaleRows{other.values(), gradient, to->values, a.columns(), 1,
+                                          to->accumulate});
+          }
+        }
+      });
+  tape.launch(kernel::RowDot{a.values(), b.values(), out.values(), a.columns()});
   return out;
 }
 

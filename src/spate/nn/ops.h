@@ -10,12 +10,15 @@ namespace spate {
 
 // Value by value, of equal shapes.
 Var operator+(Var a, Var b);
+Var operator-(Var a, Var b);
 Var operator*(Var a, Var b);
 Var operator*(float scale, Var x);
 Var mean(const std::vector<Var>& terms);
 
 // [rows, n] -> [rows, 1]
 Var sum(Var x);
+// The same of a * b.
+Var row_dots(Var a, Var b);
 
 // Side by side.
 Var join(const std::vector<Var>& parts);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 #include <ranges>
+#include <tuple>
 
 namespace spate {
 namespace {
@@ -12,6 +13,10 @@ constexpr size_t kBands = 64;
 constexpr std::array kFigures = {&Quality::auc,         &Quality::logloss,
                                  &Quality::calibration, &Quality::normalized_entropy,
                                  &Quality::rmse,        &Quality::r2};
+
+constexpr std::array kListFigures = {&Quality::ndcg,           &Quality::recall,
+                                     &Quality::coverage,       &Quality::popular_ndcg,
+                                     &Quality::popular_recall, &Quality::popular_coverage};
 
 // In the order in which they are saved.
 constexpr std::array kSums = {
@@ -25,7 +30,11 @@ void append_record(std::vector<double>& saved, std::span<const double> record) {
   saved.insert(saved.end(), record.begin(), record.end());
 }
 
-std::vector<std::span<const double>> records_of(std::span<const double> saved, size_t shortest) {
+// What is saved of lists follows the records, after this in place of a length.
+constexpr double kListsFollow = -1;
+
+// It leaves what follows them in `saved`.
+std::vector<std::span<const double>> take_records(std::span<const double>& saved, size_t shortest) {
   std::vector<std::span<const double>> records;
   while (!saved.empty() && saved[0] >= static_cast<double>(shortest) &&
          saved[0] < static_cast<double>(saved.size())) {
@@ -88,19 +97,22 @@ Quality first_with_others(std::ranges::range auto&& all) {
 }  // namespace
 
 // A regression target's part is its loss in training, were its deviation that of these rows.
+// That of lists is -log NDCG, so a gain counts by its share of what there was.
 double Quality::loss() const {
   const auto own = [](const Quality& one) {
-    return one.logloss.value_or((1 - one.r2.value_or(1)) / 2);
+    return one.logloss.value_or((1 - one.r2.value_or(1)) / 2) -
+           (one.ndcg ? std::log(*one.ndcg + 1e-6) : 0);
   };
   return std::ranges::fold_left(others | std::views::transform(own), own(*this), std::plus());
 }
 
 bool Quality::tells_models_apart() const {
-  const auto varies = [](const Quality& one) { return one.auc || one.r2; };
+  const auto varies = [](const Quality& one) { return one.auc || one.r2 || one.ndcg; };
   return varies(*this) || std::ranges::any_of(others, varies);
 }
 
 Quality& Quality::name_after(std::span<const Target> targets) {
+  if (targets.empty()) return *this;
   others.resize(targets.size() - 1);
   target = targets.front().name;
   for (size_t i = 0; i < others.size(); ++i) others[i].target = targets[i + 1].name;
@@ -111,17 +123,26 @@ std::vector<double> Quality::save() const {
   std::vector<double> saved;
   append_record(saved, record_of(*this));
   for (const Quality& other : others) append_record(saved, record_of(other));
+  if (top == 0) return saved;
+  saved.insert(saved.end(), {kListsFollow, static_cast<double>(top)});
+  for (const auto figure : kListFigures) saved.push_back((this->*figure).value_or(NAN));
   return saved;
 }
 
 Quality Quality::restore(std::span<const double> saved) {
-  return first_with_others(records_of(saved, 1 + kFigures.size()) |
-                           std::views::transform(quality_in));
+  Quality quality = first_with_others(take_records(saved, 1 + kFigures.size()) |
+                                      std::views::transform(quality_in));
+  if (saved.size() != 2 + kListFigures.size() || saved[0] != kListsFollow) return quality;
+  quality.top = count_of(saved[1]);
+  for (const auto [figure, value] : std::views::zip(kListFigures, saved.subspan(2))) {
+    if (std::isfinite(value)) quality.*figure = value;
+  }
+  return quality;
 }
 
 void LabelSums::add(const Outcomes& outcomes, double negative_weight) {
   const size_t targets = outcomes.targets.size();
-  for (size_t row = 0; row * targets < outcomes.labels.size(); ++row) {
+  for (size_t row = 0; targets > 0 && row * targets < outcomes.labels.size(); ++row) {
     const double weight = outcomes.weights.empty() ? 1 : outcomes.weights[row];
     const bool positive = outcomes.labels[row * targets] > 0;
     positives += positive ? weight : 0;
@@ -173,7 +194,7 @@ Quality MetricSums::quality() const {
 }
 
 void Metrics::add(const Outcomes& outcomes, double negative_weight) {
-  const auto& [targets, logits, labels, weights] = outcomes;
+  const auto& [targets, logits, labels, weights, groups] = outcomes;
   targets_.resize(targets.size());
   for (size_t i = 0; i < logits.size(); ++i) {
     const size_t which = i % targets.size();
@@ -187,6 +208,19 @@ void Metrics::add(const Outcomes& outcomes, double negative_weight) {
     sums.labels += weight * target.value(labels[i]);
     target.objective->measure(target, logits[i], labels[i], weight, sums);
   }
+  std::vector<GradedRow> group;
+  for (size_t row = 0; const int32_t rows : groups) {
+    for (group.clear(); std::ssize(group) < rows; ++row)
+      group.push_back({logits[row], static_cast<float>(targets.front().value(labels[row]))});
+    add_group(group);
+  }
+}
+
+void Metrics::add_group(std::span<GradedRow> rows) {
+  const std::optional<double> ndcg = ndcg_of(rows, kUsualTop);
+  groups_ += 1;
+  graded_groups_ += ndcg ? 1 : 0;
+  ndcg_ += ndcg.value_or(0);
 }
 
 void Metrics::merge(const Metrics& other) {
@@ -195,10 +229,16 @@ void Metrics::merge(const Metrics& other) {
     for (const auto sum : kSums) mine.*sum += theirs.*sum;
     mine.auc.merge(theirs.auc);
   }
+  groups_ += other.groups_;
+  graded_groups_ += other.graded_groups_;
+  ndcg_ += other.ndcg_;
 }
 
 Quality Metrics::quality() const {
-  return first_with_others(targets_ | std::views::transform(&MetricSums::quality));
+  Quality quality = first_with_others(targets_ | std::views::transform(&MetricSums::quality));
+  if (groups_ > 0) quality.top = kUsualTop;
+  if (graded_groups_ > 0) quality.ndcg = ndcg_ / graded_groups_;
+  return quality;
 }
 
 std::vector<double> Metrics::save() const {
@@ -208,16 +248,20 @@ std::vector<double> Metrics::save() const {
     for (const auto sum : kSums | std::views::reverse) record.insert(record.begin(), sums.*sum);
     append_record(saved, record);
   }
+  if (groups_ > 0) saved.insert(saved.end(), {kListsFollow, groups_, graded_groups_, ndcg_});
   return saved;
 }
 
 Metrics Metrics::restore(std::span<const double> saved) {
   Metrics metrics;
-  for (const std::span<const double> record : records_of(saved, kSums.size())) {
+  for (const std::span<const double> record : take_records(saved, kSums.size())) {
     MetricSums& sums = metrics.targets_.emplace_back();
     for (const auto [sum, value] : std::views::zip(kSums, record)) sums.*sum = value;
     sums.auc = Auc::restore(record.subspan(kSums.size()));
   }
+  if (saved.size() == 4 && saved[0] == kListsFollow)
+    std::tie(metrics.groups_, metrics.graded_groups_, metrics.ndcg_) =
+        std::tuple(saved[1], saved[2], saved[3]);
   return metrics;
 }
 

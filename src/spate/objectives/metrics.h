@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "spate/objectives/auc.h"
+#include "spate/objectives/ndcg.h"
 #include "spate/objectives/objective.h"
 
 namespace spate {
@@ -29,6 +30,15 @@ struct Quality {
   std::optional<double> bias;
   std::vector<ScoreBand> bands;  // of a label: enough for its ROC and calibration curves
 
+  // Of the first `top` of each list: a group's rows by score, or a user's recommended items. For a
+  // recommender, `rows` counts users.
+  int64_t top = 0;  // or 0, if there are no lists
+  std::optional<double> ndcg;
+  std::optional<double> recall;    // the mean share of a user's later items that the list has
+  std::optional<double> coverage;  // the share of all items that some list has
+  // The same three for lists of the most popular items.
+  std::optional<double> popular_ndcg, popular_recall, popular_coverage;
+
   std::string target;           // empty until name_after()
   std::vector<Quality> others;  // of the further targets
 
@@ -46,9 +56,10 @@ struct Quality {
 // What a model gave for some rows, and what it should have.
 struct Outcomes {
   std::span<const Target> targets;
-  std::span<const float> logits;   // [rows, targets]
-  std::span<const float> labels;   // likewise; empty if the rows have none
-  std::span<const float> weights;  // [rows]; empty if all are 1
+  std::span<const float> logits;    // [rows, targets]
+  std::span<const float> labels;    // likewise; empty if the rows have none
+  std::span<const float> weights;   // [rows]; empty if all are 1
+  std::span<const int32_t> groups;  // the rows of each, if they are ranked
 };
 
 // The weights of a first target's positive rows and of all rows.
@@ -88,6 +99,8 @@ class Metrics {
  public:
   // `negative_weight` multiplies the weights of a label's negative rows.
   void add(const Outcomes& outcomes, double negative_weight = 1);
+  // A group that add() has had the rows of, but not as a group. It reorders them.
+  void add_group(std::span<GradedRow> rows);
   void merge(const Metrics& other);
   Quality quality() const;
 
@@ -97,6 +110,9 @@ class Metrics {
 
  private:
   std::vector<MetricSums> targets_;
+  double groups_ = 0;
+  double graded_groups_ = 0;
+  double ndcg_ = 0;  // summed over those
 };
 
 }  // namespace spate

@@ -6,6 +6,7 @@
 
 #include "spate/base/error.h"
 #include "spate/base/text.h"
+#include "spate/nn/group_ops.h"
 #include "spate/nn/ops.h"
 
 namespace spate {
@@ -37,6 +38,16 @@ Var multi_task_loss(std::span<const Target> targets, Var outputs, const Tensor& 
         loss(own(outputs), own(outputs.tape().constant(all_labels)).tensor(), weights, damping));
   }
   return join(losses);
+}
+
+Var ranking_loss(const Target& target, Var outputs, const Tensor& labels, const Tensor& weights,
+                 const Tensor& places) {
+  constexpr float kRowsWorth = 10;  // a group counts as the pointwise loss of that many
+  const kernel::Grading grading =
+      target.is_regression() ? kernel::Grading{kernel::Pointwise::kSquared,
+                                               static_cast<float>(-target.mean / target.deviation)}
+                             : kernel::Grading{kernel::Pointwise::kLogistic};
+  return kRowsWorth * listwise_loss(grading, outputs, labels, weights, places);
 }
 
 }  // namespace spate

@@ -71,4 +71,9 @@ struct Target {
 Var multi_task_loss(std::span<const Target> targets, Var outputs, const Tensor& labels,
                     const Tensor& weights, float damping);
 
+// For one target whose rows are ranked within groups: what is added to that. `places` is as in
+// BatchInputs.
+Var ranking_loss(const Target& target, Var outputs, const Tensor& labels, const Tensor& weights,
+                 const Tensor& places);
+
 }  // namespace spate

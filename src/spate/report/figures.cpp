@@ -136,8 +136,22 @@ Html as_html(const Grid& grid) {
       body);
 }
 
+std::string counted_in(const Quality& quality) {
+  return counted(quality.rows, quality.recall ? "user" : "row");
+}
+
 std::vector<Reading> readings_of(const Quality& target, const Quality* baseline) {
   std::vector<Reading> readings;
+  for (const auto& [figure, popular] : kListFigures) {
+    if (!(target.*figure.value)) continue;
+    Reading& reading = readings.emplace_back(
+        reading_of(figure, target.*figure.value,
+                   baseline != nullptr ? baseline->*figure.value : std::nullopt));
+    reading.title += fmt::format(" at {}", target.top);
+    if (target.*popular)
+      reading.remark = "the most popular items have " + spelt(figure, target.*popular);
+  }
+  if (target.recall) return readings;
   for (const Figure& figure : kFigures) {
     if (!applies(figure, target)) continue;
     readings.push_back(reading_of(figure, target.*figure.value,

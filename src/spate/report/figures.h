@@ -63,6 +63,24 @@ inline constexpr std::array<Figure, 6> kFigures = {{
      "{:.3f}"},
 }};
 
+// A figure of lists, and where that of the most popular items is.
+struct ListFigure {
+  Figure figure;
+  std::optional<double> Quality::* popular;
+};
+
+inline constexpr std::array<ListFigure, 3> kListFigures = {{
+    {{"recall", "Recall", &Quality::recall, Figure::Of::kBoth, Figure::Best::kHighest},
+     &Quality::popular_recall},
+    {{"ndcg", "NDCG", &Quality::ndcg, Figure::Of::kBoth, Figure::Best::kHighest},
+     &Quality::popular_ndcg},
+    {{"coverage", "Coverage", &Quality::coverage, Figure::Of::kBoth, Figure::Best::kHighest},
+     &Quality::popular_coverage},
+}};
+
+// "1,000 rows" or, of a recommender, "1,000 users".
+std::string counted_in(const Quality& quality);
+
 // One figure of one target.
 struct Reading {
   std::string title;

@@ -33,6 +33,11 @@ Html cards(std::initializer_list<Html> all) {
   return joined.markup().empty() ? joined : Html("<div class=\"cards\">{}</div>\n", joined);
 }
 
+std::string aim_of(const Quality& target) {
+  if (target.recall) return "Recommending";
+  return (target.top > 0 ? "Ranking by " : "Predicting ") + printable(target.target);
+}
+
 Html masthead(std::string_view kind, const ModelFacts& model) {
   return Html("<header><p class=\"kind\">Spate · {}</p><h1>{}</h1><p>{}</p></header>\n", kind,
               printable(model.name), model.summary);
@@ -180,22 +185,27 @@ Html loss_card(const RunFacts& run) {
                  .y = {"Loss"},
                  .series = {{.name = "Training", .ink = Ink::kFaint, .points = losses},
                             {.name = "Smoothed", .points = smoothed(losses)}}};
-  add_passes(chart, run, [](const Journal::Pass& pass) {
-    return Point{static_cast<double>(pass.rows), pass.quality.loss()};
-  });
+  if (run.quality.top == 0) {  // lists are not measured by the loss that they are trained on
+    add_passes(chart, run, [](const Journal::Pass& pass) {
+      return Point{static_cast<double>(pass.rows), pass.quality.loss()};
+    });
+  }
   return card("Loss", "Each training row is scored just before it is learnt from.", as_html(chart));
 }
 
 Html passes_card(const RunFacts& run, size_t target) {
   const Quality& kept = of_target(run.quality, target);
-  const std::string figure = kept.rmse ? "RMSE" : "AUC";
+  const std::string figure = kept.ndcg ? "NDCG" : kept.rmse ? "RMSE" : "AUC";
+  const auto value = kept.ndcg ? &Quality::ndcg : kept.rmse ? &Quality::rmse : &Quality::auc;
   Chart chart = {.x = {.title = "Pass", .counts = true}, .y = {figure}};
   add_passes(chart, run, [&](const Journal::Pass& pass) {
     const Quality& one = of_target(pass.quality, target);
-    return Point{static_cast<double>(pass.pass), (kept.rmse ? one.rmse : one.auc).value_or(NAN)};
+    return Point{static_cast<double>(pass.pass), (one.*value).value_or(NAN)};
   });
-  if (chart.series.front().points.size() < 2 || !(kept.rmse || kept.auc)) return {};
-  return card(figure + " by pass", "Of " + printable(kept.target) + ", on the validation rows.",
+  if (chart.series.front().points.size() < 2 || !(kept.*value)) return {};
+  return card(figure + " by pass",
+              kept.recall ? "On the validation users."
+                          : "Of " + printable(kept.target) + ", on the validation rows.",
               as_html(chart));
 }
 
@@ -231,12 +241,12 @@ std::string training_page(const RunFacts& run, const std::vector<std::string>& n
   Html learning = loss_card(run);
   for (size_t target = 0; run.quality.rows > 0 && target < target_count(run.quality); ++target) {
     const Quality& quality = of_target(run.quality, target);
-    body += heading("Predicting " + printable(quality.target), run.measured_on);
+    body += heading(aim_of(quality), run.measured_on);
     body += tiles(readings_of(quality, nullptr));
     body += cards({label_cards(quality, nullptr), findings_cards(run.findings, target)});
     learning += passes_card(run, target);
   }
-  if (!run.findings) {
+  if (!run.findings && !run.model.recommends) {
     body += cards({card("Importance by permutation",
                         "This run did not measure it. For that, give rows that the model has not "
                         "seen to: spate eval MODEL DATA --report FILE",
@@ -257,7 +267,7 @@ std::string training_page(const RunFacts& run, const std::vector<std::string>& n
 std::string eval_page(const ModelFacts& model, const std::vector<std::string>& data,
                       const EvalResult& result) {
   std::string rows =
-      fmt::format("On {} of {}", counted(result.quality.rows, "row"), printable(data.front()));
+      fmt::format("On {} of {}", counted_in(result.quality), printable(data.front()));
   if (data.size() > 1) rows += " and " + counted(std::ssize(data) - 1, "other input");
   if (result.bad_rows > 0) rows += fmt::format(", without {}", counted(result.bad_rows, "bad row"));
 
@@ -267,7 +277,7 @@ std::string eval_page(const ModelFacts& model, const std::vector<std::string>& d
     const Assessment* baseline = baseline_for(result, target);
     const std::string against =
         baseline != nullptr ? ", against the baseline " + printable(result.baseline->model) : "";
-    body += heading("Predicting " + printable(quality.target), rows + against);
+    body += heading(aim_of(quality), rows + against);
     body += tiles(readings_of(result, target));
     Html all =
         label_cards(quality, baseline != nullptr ? &of_target(baseline->quality, target) : nullptr);
@@ -280,10 +290,13 @@ std::string eval_page(const ModelFacts& model, const std::vector<std::string>& d
     body += cards({all});
   }
   body += heading("Columns");
-  body += cards({card("Missing and unseen values",
-                      "A share is marked if it is over 5 points from training's.",
-                      as_html(coverage_grid(result.columns, result.coverage, &result.in_training))),
-                 table_card(model), options_card(model)});
+  body += cards(
+      {result.columns.empty()
+           ? Html()
+           : card("Missing and unseen values",
+                  "A share is marked if it is over 5 points from training's.",
+                  as_html(coverage_grid(result.columns, result.coverage, &result.in_training))),
+       table_card(model), options_card(model)});
   return page(printable(model.name) + ": evaluation report", body);
 }
 

@@ -22,6 +22,7 @@ struct ModelFacts {
 
   std::string name;
   std::string summary;
+  bool recommends = false;
   std::vector<Size> tables;
   std::vector<std::pair<std::string, std::string>> options;
 };

@@ -21,7 +21,18 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Magnitudes, low, high)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Norm, rows, targets, mean_weight, missing, unseen,
                                                 magnitudes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Importance, rise, error)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reference, norms, importance)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Reference, norms, importance, lists)
+
+void to_json(Json& json, const UsualLists& lists) {
+  json = {{"top", lists.top},
+          {"users", lists.users},
+          {"recall", lists.recall},
+          {"popular_recall", lists.popular_recall}};
+}
+
+void from_json(const Json& json, UsualLists& lists) {
+  lists = {json.at("top"), json.at("users"), json.at("recall"), json.at("popular_recall")};
+}
 
 namespace {
 
@@ -148,11 +159,20 @@ std::function<NamedTensors(Allocator&)> ModelCard::side_tables() const {
 
 ModelCard ModelCard::of(const ModelReader& model, const std::string& folder) {
   ModelCard card = described_by(model, folder);
-  if (card.schema.joins.empty()) return card;
+  if (card.schema.joins.empty() && !card.schema.events) return card;
   Allocator allocator;
   const NamedTensors tables = model.side_tables(allocator);
   reading(folder, [&] { input::restore_side_tables(tables, card.schema); });
   return card;
+}
+
+ModelCard ModelCard::of_scorer(const ModelReader& model, const std::string& folder) {
+  ModelCard card = of(model, folder);
+  if (!card.schema.events) return card;
+  throw InputError(
+      "{} is a recommender, which gives lists and vectors, not scores for rows. Use recommend, or "
+      "export its vectors.",
+      folder);
 }
 
 ModelCard ModelCard::described_by(const ModelReader& model, const std::string& folder) {
@@ -167,7 +187,8 @@ ModelCard ModelCard::described_by(const ModelReader& model, const std::string& f
                       .reference = json.value("reference", Reference())};
     if (!json.contains("provenance")) card.provenance = provenance_in_format_1(card.inputs);
     card.result.model = folder;
-    if (card.schema.targets.empty()) throw InputError("it predicts nothing.");
+    if (card.schema.targets.empty() && !card.schema.events)
+      throw InputError("it predicts nothing.");
     for (const Norm& norm : card.reference.norms) {
       if (norm.targets.size() != card.schema.targets.size())
         throw InputError("its reference is of other targets.");

@@ -28,12 +28,26 @@ struct RunInputs {
   std::string signature;   // of the data; empty for a pipe
 };
 
+// A recommender's figures, as the gate knows them.
+struct UsualLists {
+  int64_t top = 0;
+  int64_t users = 0;  // 0 if there are none
+  double recall = 0;
+  double popular_recall = 0;
+
+  static UsualLists of(const Quality& quality) {
+    return {quality.top, quality.rows, quality.recall.value_or(0),
+            quality.popular_recall.value_or(0)};
+  }
+};
+
 // What later input is compared with.
 struct Reference {
   // The usual input and, after a forced night that was not like it, that night's. Empty until the
   // model is continued, so read ModelCard::norms().
   std::vector<Norm> norms;
   std::map<std::string, Importance, std::less<>> importance;  // of each column, as last measured
+  UsualLists lists;  // those of the model that was continued
 };
 
 struct ModelCard {
@@ -51,6 +65,10 @@ struct ModelCard {
 
   // Those of the reference, or else that of the first run. Never empty.
   std::vector<Norm> norms() const;
+  // Those of its own run, or else the last that any had.
+  UsualLists usual_lists() const {
+    return result.kept.quality.recall ? UsualLists::of(result.kept.quality) : reference.lists;
+  }
   Recipe recipe() const;
 
   nlohmann::json json() const;
@@ -58,10 +76,15 @@ struct ModelCard {
   std::function<NamedTensors(Allocator&)> side_tables() const;
 
   static ModelCard of(const ModelReader& model, const std::string& folder);
+  // The same, but it throws InputError for a recommender.
+  static ModelCard of_scorer(const ModelReader& model, const std::string& folder);
   // These two read no data file, so their schema lacks its side tables and cannot encode rows.
   static ModelCard described_by(const ModelReader& model, const std::string& folder);
   // Nothing if the folder does not hold that.
   static std::optional<ModelCard> find(const std::string& folder, Saved saved);
 };
+
+void to_json(nlohmann::json& json, const UsualLists& lists);
+void from_json(const nlohmann::json& json, UsualLists& lists);
 
 }  // namespace spate

@@ -12,14 +12,26 @@ Json figures_of(const Quality& quality) {
   Json json = {{"target", quality.target}};
   for (const report::Figure& figure : report::kFigures)
     json[figure.key] = or_null(quality.*figure.value);
+  if (quality.top == 0) return json;
+  json["top"] = quality.top;
+  for (const auto& [figure, popular] : report::kListFigures) {
+    json[figure.key] = or_null(quality.*figure.value);
+    if (quality.*popular) json["popular"][figure.key] = *(quality.*popular);
+  }
   return json;
 }
 
 Quality figures_in(const Json& json, int64_t rows) {
   Quality quality = {.rows = rows, .target = json.value("target", "")};
-  for (const report::Figure& figure : report::kFigures) {
-    if (const Json value = json.value(figure.key, Json()); !value.is_null())
-      quality.*figure.value = value.get<double>();
+  const auto read = [](const Json& from, const char* key, std::optional<double>& figure) {
+    if (const Json value = from.value(key, Json()); !value.is_null()) figure = value.get<double>();
+  };
+  for (const report::Figure& figure : report::kFigures)
+    read(json, figure.key, quality.*figure.value);
+  quality.top = json.value("top", 0);
+  for (const auto& [figure, popular] : report::kListFigures) {
+    read(json, figure.key, quality.*figure.value);
+    read(json.value("popular", Json::object()), figure.key, quality.*popular);
   }
   return quality;
 }

@@ -20,9 +20,25 @@ std::vector<int64_t> distinct_by_field(const Schema& schema) {
   return distinct;
 }
 
+TowerShape towers_of(const Schema& schema, const Options& options) {
+  TowerShape shape = {.item_fields = 0};
+  for (const SchemaColumn& column : schema.columns) {
+    if (!column.of_item) continue;
+    shape.item_fields += std::ssize(schema.spaces(column));
+    shape.item_numbers += std::ssize(column.scales);
+  }
+  shape.blocks = options.blocks.value_or(shape.blocks);
+  shape.heads = options.heads.value_or(shape.heads);
+  shape.max_history = options.max_history.value_or(shape.max_history);
+  shape.temperature = options.temperature.value_or(shape.temperature);
+  return shape;
+}
+
 Architecture architecture_of(const Schema& schema, const Options& options) {
   std::vector<HistoryFields> histories;
-  for (const auto& [list, candidate] : schema.histories()) histories.push_back({list, candidate});
+  for (const auto& [list, candidate] : schema.histories()) {
+    if (!schema.events) histories.push_back({list, candidate});
+  }
   return {.fields = schema.fields(),
           .numbers = schema.numbers(),
           .targets = schema.targets,
@@ -37,7 +53,9 @@ Architecture architecture_of(const Schema& schema, const Options& options) {
           .counts = options.has_counts(),
           .crosses = std::ssize(schema.crosses),
           .distinct = distinct_by_field(schema),
-          .vectors = schema.vectors()};
+          .vectors = schema.vectors(),
+          .ranks = schema.ranks(),
+          .towers = schema.events ? std::optional(towers_of(schema, options)) : std::nullopt};
 }
 
 TableOptions table_of(const RowLayout& layout, const Schema& schema, const Options& options) {
@@ -50,6 +68,8 @@ TableOptions table_of(const RowLayout& layout, const Schema& schema, const Optio
   table.seed = options.seed;
   table.rate = options.sparse_lr.value_or(table.rate);
   table.initial_accumulator = 0.3F;
+  if (schema.events)
+    table.init_scale = 0.1F;  // a row that is normalised turns faster the shorter it is
   table.decay =
       options.sparse_decay.value_or(0) * static_cast<float>(options.batch_size.value_or(0));
   table.id_dropout = options.id_dropout.value_or(0);
@@ -78,6 +98,8 @@ OptimizerOptions optimizer_of(const Options& options) {
 Recipe Recipe::of(const Schema& schema, const Options& options) {
   const Model& model = find_model(options.model);
   const Architecture architecture = architecture_of(schema, options);
+  if (architecture.towers.has_value() != (model.user_tower != nullptr))
+    throw InputError("the model {} does not fit its schema. Train it again.", model.name);
   return {.model = model,
           .architecture = architecture,
           .table = table_of(row_layout_of(model, architecture), schema, options),

@@ -35,7 +35,7 @@ class Predictor::Loaded {
  public:
   Loaded(int threads, const ModelReader& saved, const std::string& folder)
       : pool_(threads),
-        card_(ModelCard::of(saved, folder)),
+        card_(ModelCard::of_scorer(saved, folder)),
         model_(card_.recipe(), saved.dense(allocator_), context_.compute(), pool_),
         encoder_(schema(), {}, /*labelled=*/false, allocator_),
         layout_(schema()),

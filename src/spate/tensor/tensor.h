@@ -147,6 +147,14 @@ struct ByField {
   Links rows;     // the transpose; only for training
 };
 
+// A run of a recommender's rows that a step can take by itself: events, and then items. In training
+// the items are those events' negatives.
+struct EventBlock {
+  int64_t events = 0;
+  int64_t items = 0;
+  int64_t groups = 0;  // of its events
+};
+
 // Some rows of a table.
 struct SparseRows {
   Tensor keys;    // uint64 [n]

@@ -20,6 +20,8 @@ struct StoppingRule {
 
   double best_loss = std::numeric_limits<double>::infinity();
   int64_t last_gain = 0;  // the step
+  int64_t patience = kPatience;
+  int64_t most_passes = kMostPasses;
 
   // Takes the validation loss after a pass, and says whether it is the best so far.
   bool improves(double loss, int64_t step) {
@@ -30,10 +32,10 @@ struct StoppingRule {
   }
 
   // Validation rows of one class would only reward ever more extreme scores.
-  void give_up(int64_t step) { last_gain = step - kPatience; }
+  void give_up(int64_t step) { last_gain = step - patience; }
 
   bool exhausted(int64_t passes, int64_t step) const {
-    return passes >= kMostPasses || step - last_gain >= kPatience;
+    return passes >= most_passes || step - last_gain >= patience;
   }
 };
 

@@ -99,11 +99,17 @@ SlicedStep::~SlicedStep() = default;
 
 TapeResults SlicedStep::run(const TapeRun& whole, bool training, RunTape run_tape) {
   const int64_t rows = whole.batch.rows;
-  const int64_t slices = count_slices(rows, cores_.pool().threads());
+  const int threads = cores_.pool().threads();
+  const std::vector<int64_t> bounds = slice_bounds(whole.batch, count_slices(rows, threads));
+  const int64_t slices = std::ssize(bounds) - 1;
   while (std::ssize(workers_) < slices) {
     workers_.push_back(std::make_unique<Worker>(*this, workers_.empty()));
   }
-  const Shape outputs = {rows, std::ssize(architecture_.targets)};
+  // A recommender's negatives have no loss.
+  const auto outputs_before = [&](int64_t row) {
+    return training ? whole.batch.examples(row) : row;
+  };
+  const Shape outputs = {outputs_before(rows), architecture_.outputs(training)};
   TapeResults results = {.logits = compute_.empty(outputs)};
   if (training) {
     results.losses = compute_.empty(outputs);
@@ -117,10 +123,10 @@ TapeResults SlicedStep::run(const TapeRun& whole, bool training, RunTape run_tap
   cores_.pool().parallel_for(slices, [&](int64_t i) {
     Worker& worker = *workers_[i];
     worker.forget();
-    const int64_t begin = rows * i / slices;
+    const int64_t begin = bounds[i];
     const BatchSlice slice = [&] {
       const Span span(tracer_, "cut slice");
-      return worker.slicer.cut(whole.batch, whole.rows, begin, rows * (i + 1) / slices, training);
+      return worker.slicer.cut(whole.batch, whole.rows, begin, bounds[i + 1], training);
     }();
     // A lone slice runs on the caller's thread, so an exchange can overlap its backward pass.
     const auto ready = [&](const std::string& parameter, const Tensor& gradient) {
@@ -133,10 +139,11 @@ TapeResults SlicedStep::run(const TapeRun& whole, bool training, RunTape run_tap
                   scope,
                   slice.batch,
                   slice.rows,
-                  begin,
+                  whole.batch.examples(begin),
                   ready});
     const auto put = [&](const Tensor& part, const Tensor& all) {
-      std::ranges::copy(part.host<float>(), &all.host<float>()[begin * all.columns()]);
+      std::ranges::copy(part.host<float>(),
+                        &all.host<float>()[outputs_before(begin) * all.columns()]);
     };
     put(own.logits, results.logits);
     if (!training) return;

@@ -24,7 +24,7 @@ struct TapeRun {
   Scope& scope;
   const Batch& batch;
   const Tensor& rows;     // of the batch's keys
-  int64_t first_row = 0;  // in the step
+  int64_t first_row = 0;  // among the step's examples
   Tape::OnReady ready;
 };
 

@@ -139,7 +139,7 @@ class Stepper::Pass {
       unavailable = std::current_exception();
     }
     const Group::Vote all =
-        s_.group_.agree({batch ? batch->rows : 0, batch.has_value(), interrupted,
+        s_.group_.agree({batch ? batch->examples() : 0, batch.has_value(), interrupted,
                          unavailable != nullptr, batch ? batch->progress : 0});
     // All stop before the same step, with the model whole, so that they can save it together.
     if (all.interrupted || all.unavailable) {
@@ -208,6 +208,7 @@ class Stepper::Pass {
               training ? std::optional(hash_of(s_.options_.seed, step)) : std::nullopt,
               run.first_row);
     const Var rows = tape.input(run.rows);
+    if (s_.network_.architecture().towers) return run_towers(run, rows);
     const std::vector<Var> members = [&] {
       const Span span(s_.tracer_, "forward");
       return s_.network_.members(rows, run.batch);
@@ -218,14 +219,31 @@ class Stepper::Pass {
     const Span span(s_.tracer_, "backward");
     std::vector<Var> losses;
     losses.reserve(members.size());
-    for (const Var outputs : members) {
-      losses.push_back(multi_task_loss(targets(), with_offsets(outputs, run),
-                                       run.batch.inputs.labels, run.batch.inputs.weights,
-                                       s_.options_.common_error_damping));
-    }
+    for (const Var outputs : members) losses.push_back(loss_of(with_offsets(outputs, run), run));
     const Tensor mean_losses = mean(losses).tensor();
     tape.backward(*std::ranges::fold_left_first(losses, std::plus()), run.ready);
     return {logits, mean_losses, tape.gradient(rows)};
+  }
+
+  Var loss_of(Var outputs, const TapeRun& run) const {
+    const BatchInputs& inputs = run.batch.inputs;
+    const Var loss = multi_task_loss(targets(), outputs, inputs.labels, inputs.weights,
+                                     s_.options_.common_error_damping);
+    if (!s_.network_.architecture().ranks) return loss;
+    return loss +
+           ranking_loss(targets().front(), outputs, inputs.labels, inputs.weights, inputs.places);
+  }
+
+  TapeResults run_towers(const TapeRun& run, Var rows) const {
+    const Var outputs = [&] {
+      const Span span(s_.tracer_, "forward");
+      const Towers towers = s_.network_.towers(rows, run.batch);
+      return update_ != nullptr ? towers.loss() : towers.vectors();
+    }();
+    if (update_ == nullptr) return {outputs.tensor()};
+    const Span span(s_.tracer_, "backward");
+    rows.tape().backward(outputs, run.ready);
+    return {outputs.tensor(), outputs.tensor(), rows.tape().gradient(rows)};
   }
 
   // Slices keep no layer's values, and never make some. So if those are asked for, the step is run
@@ -292,7 +310,8 @@ class Stepper::Pass {
     }
     on_step_({step.batch,
               step.all_rows,
-              {targets(), step.read(kLogits), step.read(kLabels), step.read(kWeights)},
+              {targets(), step.read(kLogits), step.read(kLabels), step.read(kWeights),
+               step.batch.groups},
               step.read(kLosses),
               scope ? &*scope : nullptr,
               step.read(kRows)});

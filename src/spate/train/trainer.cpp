@@ -41,10 +41,10 @@ Trainer::Trainer(Stepper& stepper, DenseUpdate& update, Group& group, Allocator&
       group_(group),
       allocator_(allocator),
       schedule_(schedule),
-      early_stopping_{.passes = schedule.passes} {}
+      early_stopping_{.passes = schedule.passes, .stopping = schedule.stopping} {}
 
 void Trainer::run(Reader& training, Reader* validation, const TrainerHooks& hooks) {
-  early_stopping_.validated = validation != nullptr;
+  early_stopping_.validated = validation != nullptr || measure_;
   const auto in_mid_pass = [&] { return position_ != Position{.pass = passes()}; };
   while (!final_ && (in_mid_pass() || !early_stopping_.finished(passes(), steps_))) {
     PassResult result;
@@ -97,8 +97,9 @@ PassResult Trainer::end_pass(Reader* validation) {
   const auto quality_on = [&](Reader& rows) {
     return evaluate(stepper_, group_, rows, schedule_.validation_negative_weight);
   };
-  result.quality = validation != nullptr ? quality_on(*validation)
-                                         : group_.sum(std::exchange(first_pass_, {})).quality();
+  result.quality = measure_                ? measure_()
+                   : validation != nullptr ? quality_on(*validation)
+                                           : group_.sum(std::exchange(first_pass_, {})).quality();
   const Quality deciding = stopping_rows_ != nullptr ? quality_on(*stopping_rows_) : result.quality;
   position_ = {.pass = position_.pass + 1};
   pass_loss_ = pass_weight_ = 0;
@@ -150,7 +151,8 @@ void Trainer::resume(const NamedTensors& saved) {
   rows_ = counts[3];
   const auto losses =
       saved_tensor(saved, "trainer/losses", DType::kFloat64, Shape{3}).host<double>();
-  early_stopping_.stopping = {.best_loss = losses[2], .last_gain = counts[4]};
+  early_stopping_.stopping.best_loss = losses[2];
+  early_stopping_.stopping.last_gain = counts[4];
   if (!group_.leads()) return;
   if (saved.contains("trainer/labels")) {  // format 1 has none
     const auto sums =

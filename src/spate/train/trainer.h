@@ -18,6 +18,7 @@ struct Schedule {
   // How many negatives of the real traffic each negative row stands for, in metrics.
   double training_negative_weight = 1;
   double validation_negative_weight = 1;
+  StoppingRule stopping;
 };
 
 struct Progress {
@@ -55,6 +56,8 @@ class Trainer {
 
   // Has these rows choose the best pass and when to stop, and the validation rows only measure.
   void stop_by(Reader& rows) { stopping_rows_ = &rows; }
+  // Has this measure each pass, in place of validation rows. Every process of the group calls it.
+  void validate_by(std::function<Quality()> measure) { measure_ = std::move(measure); }
   // Trains to the end of the schedule. `validation` may be null.
   void run(Reader& training, Reader* validation, const TrainerHooks& hooks = {});
   // After run(): one pass over the rows that were held out, which is neither validated nor counted
@@ -95,6 +98,7 @@ class Trainer {
   LabelSums labels_;  // of the whole run
   EarlyStopping early_stopping_;
   Reader* stopping_rows_ = nullptr;
+  std::function<Quality()> measure_;
   bool final_ = false;
 };
 

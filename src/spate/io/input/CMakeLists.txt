@@ -7,12 +7,16 @@ find_library(Orc_LIBRARY orc REQUIRED)
 
 spate_library(input
   SOURCES
-    dataset.cpp options.cpp records.cpp redact.cpp row_sketch.cpp schema.cpp schema_json.cpp
+    dataset.cpp dataset_readers.cpp options.cpp records.cpp redact.cpp row_sketch.cpp schema.cpp
+    schema_json.cpp
     arrow/cells.cpp arrow/columnar.cpp arrow/columns.cpp arrow/decoding.cpp arrow/frame_source.cpp
     arrow/marks.cpp arrow/numbers.cpp arrow/records.cpp arrow/text.cpp
     encode/clamps.cpp encode/collate.cpp encode/encoder.cpp encode/graph_layout.cpp
     encode/encoder_run.cpp encode/vector_coder.cpp
     encode/key_lists.cpp encode/labels.cpp encode/lists.cpp encode/number_coder.cpp encode/row_wise.cpp
+    events/catalogue.cpp events/event_batcher.cpp events/event_collator.cpp events/event_log.cpp
+    events/event_schema.cpp events/event_sorter.cpp events/negative_sampler.cpp
+    events/user_history.cpp
     files/compression.cpp files/download.cpp files/file.cpp files/folder.cpp files/glob.cpp
     files/lakehouse.cpp files/listing.cpp files/magic.cpp files/partitions.cpp files/s3.cpp
     files/s3_retry.cpp
@@ -21,9 +25,11 @@ spate_library(input
     formats/lines.cpp formats/multislot.cpp formats/orc.cpp formats/orc_trial.cpp
     formats/parallel_survey.cpp formats/parquet.cpp formats/registry.cpp formats/slots.cpp
     formats/text_source.cpp formats/vowpal_wabbit.cpp
+    groups/external_sort.cpp groups/group_reader.cpp groups/packed_row.cpp groups/ranked_groups.cpp
+    groups/record_file.cpp groups/row_scan.cpp
     infer/column_names.cpp infer/column_sample.cpp infer/free_text.cpp infer/infer.cpp
     infer/integer_ids.cpp infer/label_values.cpp infer/leaks.cpp infer/moments.cpp infer/profile.cpp
-    infer/changed_columns.cpp infer/vectors.cpp
+    infer/changed_columns.cpp infer/events.cpp infer/roles.cpp infer/vectors.cpp
     join/joiner.cpp join/side_file.cpp join/side_table.cpp
     read/bad_rows.cpp read/batch_plan.cpp read/catalog.cpp read/chunk_streams.cpp read/corpus.cpp
     read/hold_out.cpp read/input_cache.cpp read/label_rate.cpp read/notices.cpp read/order.cpp

@@ -30,6 +30,9 @@
 namespace spate {
 
 class InputCache;
+namespace input {
+struct RowScan;
+}
 
 struct TrainingOrder {
   int64_t batch_size = 1024;
@@ -67,6 +70,9 @@ enum class LabelNeed { kRequired, kOptional };
 // Among ranks, each makes the same calls and its readers give its own part of the rows. In training
 // the parts of each batch add up to the batch that one process would get.
 //
+// Under a schema that ranks, the readers of training and held-out rows give whole groups, and so
+// does that of labelled rows unless it keeps columns.
+//
 // Bad input throws InputError, from here or from a reader, and so does a file that is no longer
 // what the survey saw. A stop request throws Interrupted.
 class Dataset {
@@ -88,7 +94,7 @@ class Dataset {
   // A stored schema as the options amend it, for a model that goes on to train on this input.
   Schema continue_schema(const Schema& stored);
   // After that: the schema with the columns that this input has gained, and without those that it
-  // has lost. Fields and numbers keep their places, and new ones follow them.
+  // has lost. Fields and numbers keep their places, and new ones follow them. A recommender's stay.
   Schema follow_columns(Schema continued);
   // After infer_schema(): throws if a label is the same in every row. Of a pipe it knows only the
   // sample.
@@ -152,6 +158,8 @@ class Dataset {
   // Every row in order, for an exported graph. That has no way to skip a row, so any bad one
   // throws.
   GraphInputs graph_inputs(const Schema& schema);
+  // For what gathers rows by itself, as a recommender does its events.
+  input::RowScan scan(const Schema& schema);
 
   // Known after a survey. It includes held-out and bad rows.
   std::optional<int64_t> rows() const;

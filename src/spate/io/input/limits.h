@@ -14,6 +14,9 @@ inline constexpr size_t kMaxRowBytes = 16 * kMiB;
 inline constexpr size_t kMaxColumns = 10'000;  // a list of numbers counts as that many
 inline constexpr size_t kMaxListLength = 100'000;
 inline constexpr size_t kMaxLabelValues = 100;
+inline constexpr int32_t kMaxGroupRows = 100'000;
+// Of a user's events, only the latest are kept.
+inline constexpr int64_t kMaxUserEvents = 10'000;
 
 // Decoding a chunk may take this much memory and, of a binary file, so many times its size more.
 inline constexpr int64_t kMaxDecodedBytes = 160 * kMiB;

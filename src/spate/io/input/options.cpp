@@ -20,9 +20,21 @@ void check_choice(std::string_view flag, const std::string& value,
                    suggest(value, choices));
 }
 
+void check_kind_of_model(const InputOptions& options) {
+  if (options.user.empty() != options.item.empty())
+    throw InputError("--user and --item go together: each row is one user taking one item");
+  const bool has_targets = !options.label.empty() || !options.regress.empty();
+  if (!options.user.empty() && (has_targets || !options.rank.empty() || !options.group.empty())) {
+    throw InputError(
+        "--user and --item are for events that have no label. To predict a column, leave those "
+        "two out; to recommend, keep only the rows of what was taken");
+  }
+}
+
 }  // namespace
 
 void check_options(const InputOptions& options) {
+  check_kind_of_model(options);
   check_choice("--format", options.format, input_formats());
   check_choice("--decimal", options.decimal, {"point", "comma"});
   check_choice("--date-order", options.date_order, {"dmy", "mdy", "ymd"});

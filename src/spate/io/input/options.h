@@ -34,6 +34,13 @@ struct InputOptions {
   std::string weight;
   std::string time;  // the latest rows by this column are held out; or "none"
 
+  // For a model that ranks rows within groups. The first takes the place of `label`.
+  std::string rank;
+  std::string group;
+  // For a recommender, whose rows are events and have no label. `time` then gives their order.
+  std::string user;
+  std::string item;
+
   // How a schema is inferred. A stored schema has settled these, but `list` may give separators.
   std::vector<std::string> numeric;
   std::vector<std::string> categorical;

@@ -20,6 +20,12 @@ const Target* target_in(const Schema& schema, const SchemaColumn& column) {
 }
 
 std::string kind_text(const Schema& schema, const SchemaColumn& column) {
+  if (schema.events) {
+    if (column.kind == Kind::kGroup) return "user";
+    if (column.name == schema.events->item) return "item";
+    if (column.name == schema.events->time) return "time";
+  }
+  if (schema.ranks() && column.kind == Kind::kLabel) return "grade";
   if (const Target* target = target_in(schema, column);
       target != nullptr && target->is_regression())
     return "amount";
@@ -39,7 +45,7 @@ std::string sample_text(const Schema& schema, const SchemaColumn& column) {
     return fmt::format("{:.1f}% positive ({})", 100 * target->mean,
                        input::quote_some(schema.positive));
   }
-  if (!column.is_feature()) return "";
+  if (!column.is_feature() && column.kind != Kind::kGroup) return "";
   std::string text = format_count(column.distinct) + " distinct";
   if (column.kind == Kind::kId && column.is_list()) {
     text += fmt::format(", {:.1f} a row, pooled by {}", column.mean_length,
@@ -49,6 +55,8 @@ std::string sample_text(const Schema& schema, const SchemaColumn& column) {
     text += ", the same IDs as " + quote(column.shares);
   if (column.missing_share > 0) text += fmt::format(", {:.1f}% empty", 100 * column.missing_share);
   if (column.join) text += ", joined by " + quote(schema.joins[*column.join].key);
+  if (schema.events && column.is_feature() && column.name != schema.events->item)
+    text += column.of_item ? ", in the item's tower" : ", in the user's tower";
   return text;
 }
 
@@ -61,8 +69,9 @@ std::string printable(const std::string& name) {
 }  // namespace
 
 std::string_view format_as(SchemaColumn::Kind kind) {
-  constexpr std::array<std::string_view, 9> kNames = {
-      "ignored", "label", "weight", "id", "number", "integer", "date", "timestamp", "vector"};
+  constexpr std::array<std::string_view, 10> kNames = {"ignored",   "label",  "weight",  "group",
+                                                       "id",        "number", "integer", "date",
+                                                       "timestamp", "vector"};
   return kNames[static_cast<size_t>(kind)];
 }
 
@@ -191,6 +200,8 @@ std::string Schema::describe() const {
   for (const Join& join : joins)
     table +=
         fmt::format("The side table of {} has {}\n", quote(join.key), counted(join.rows, "row"));
+  if (events && events->items > 0)
+    table += fmt::format("The catalogue has {}\n", counted(events->items, "item"));
   return table;
 }
 

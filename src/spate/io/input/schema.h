@@ -17,8 +17,9 @@
 namespace spate {
 
 namespace input {
+class Catalogue;
 class SideTable;
-}
+}  // namespace input
 
 // How the values of one numeric column become a tame value and a bucket. An element of a vector
 // has only a mean and a deviation, of the values as they are.
@@ -49,8 +50,20 @@ enum class Spelling {
 std::string_view format_as(Spelling spelling);
 
 struct SchemaColumn {
-  // Each of the schema's targets has a column of kLabel.
-  enum class Kind { kIgnored, kLabel, kWeight, kId, kNumber, kInteger, kDate, kTimestamp, kVector };
+  // Each of the schema's targets has a column of kLabel. That of kGroup has the requests within
+  // which rows are ranked, or a recommender's users.
+  enum class Kind {
+    kIgnored,
+    kLabel,
+    kWeight,
+    kGroup,
+    kId,
+    kNumber,
+    kInteger,
+    kDate,
+    kTimestamp,
+    kVector
+  };
 
   // Whether input has to have a feature's column. One that is dropped keeps its fields and numbers,
   // which are missing in every row.
@@ -71,6 +84,7 @@ struct SchemaColumn {
   std::optional<size_t> join;  // which of the schema's joins gives it, if the rows do not
 
   Presence presence = Presence::kRequired;
+  bool of_item = false;  // in a recommender, it is a feature of the item's tower and not the user's
 
   // What the sample showed.
   double mean_length = 1;  // of the rows that have values
@@ -105,9 +119,26 @@ struct Join {
   std::string digest;  // of the table as it was read, in any order of its rows
   // It is stored beside the schema, so it is null in one that has come from JSON.
   std::shared_ptr<const input::SideTable> table;
+  // Its rows' keys as they were written, if they are a recommender's items and it has just been
+  // read.
+  std::shared_ptr<const std::vector<std::string>> ids;
 
   friend bool operator==(const Join& a, const Join& b) {
     return a.key == b.key && a.spelling == b.spelling && a.digest == b.digest;
+  }
+};
+
+// What more a recommender knows of its rows, each of which is a user taking an item.
+struct EventColumns {
+  std::string item;
+  std::string time;  // empty if events have no order
+  // Once training has read the events. The catalogue is stored as a side table is.
+  int64_t items = 0;
+  double latest = 0;  // the time of the latest event that the model has learnt
+  std::shared_ptr<const input::Catalogue> catalogue;
+
+  friend bool operator==(const EventColumns& a, const EventColumns& b) {
+    return a.item == b.item && a.time == b.time;
   }
 };
 
@@ -134,6 +165,10 @@ struct Schema {
   std::vector<Join> joins;
 
   std::vector<Cross> crosses;
+  std::optional<EventColumns> events;  // of a recommender, which has no targets
+
+  // Whether its one target is ranked within groups.
+  bool ranks() const { return !events && find(SchemaColumn::Kind::kGroup) != nullptr; }
 
   // The width of a batch: cells a row, and normalised values a row. Either may be 0.
   int64_t fields() const;

@@ -56,6 +56,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SchemaColumn, name, kind, scales, spelling, s
                                    weight_separator, sum, ignores_weights, shares, mean_length,
                                    missing_share, distinct, per_row, weighted)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Join, key, spelling, rows, digest)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EventColumns, item, time, items, latest)
 
 namespace {
 
@@ -121,6 +122,11 @@ void check(const Schema& schema) {
   const auto count = [&](Kind kind) {
     return std::ranges::count(schema.columns, kind, &SchemaColumn::kind);
   };
+  const SchemaColumn* item = schema.events ? schema.find(schema.events->item) : nullptr;
+  if (schema.events && (item == nullptr || item->kind != Kind::kId || !item->of_item ||
+                        count(Kind::kGroup) != 1 || !schema.targets.empty())) {
+    throw InputError("the schema has impossible events");
+  }
   if (schema.width() > int64_t{input::kMaxColumns} ||
       count(Kind::kLabel) != std::ssize(schema.targets) || count(Kind::kWeight) > 1 ||
       std::ranges::none_of(schema.columns, &SchemaColumn::is_feature)) {
@@ -143,11 +149,13 @@ void to_json(nlohmann::json& json, const Schema& schema) {
   for (size_t i = 0; const SchemaColumn& column : schema.columns) {
     nlohmann::json& stored = json["columns"][i++];
     if (column.may_be_id) stored["may_be_id"] = true;
+    if (column.of_item) stored["of_item"] = true;
     if (column.join) stored["join"] = *column.join;
     if (column.presence != SchemaColumn::Presence::kRequired)
       stored["presence"] = format_as(column.presence);
   }
   if (!schema.crosses.empty()) json["crosses"] = schema.crosses;
+  if (schema.events) json["events"] = *schema.events;
 }
 
 void from_json(const nlohmann::json& stored, Schema& schema) {
@@ -157,6 +165,7 @@ void from_json(const nlohmann::json& stored, Schema& schema) {
     for (size_t i = 0; SchemaColumn& column : schema.columns) {
       const nlohmann::json& own = json["columns"][i++];
       column.may_be_id = own.value("may_be_id", false);
+      column.of_item = own.value("of_item", false);
       if (own.contains("join")) column.join = own["join"].get<size_t>();
       if (own.contains("presence"))
         column.presence = named(own["presence"], SchemaColumn::Presence::kDropped, "presence");
@@ -175,6 +184,7 @@ void from_json(const nlohmann::json& stored, Schema& schema) {
     json.at("mean_weight").get_to(schema.mean_weight);
     json.at("sampled_rows").get_to(schema.sampled_rows);
     schema.crosses = json.value("crosses", std::vector<Cross>());
+    if (json.contains("events")) schema.events = json["events"].get<EventColumns>();
   } catch (const nlohmann::json::exception& error) {
     throw InputError("the schema cannot be read: {}", error.what());
   }

@@ -93,9 +93,15 @@ OnnxFiles::Written export_onnx(const ModelToExport& model, OnnxFiles& files) {
   exporting::Graph graph;
   exporting::Lookup lookup(graph, model.table);
   const std::string inputs = add_preprocessing(graph, layout, lookup);
-  add_scores(graph, add_network(graph, model.network, lookup), model);
-  graph.signature =
-      fmt::format("({}) => (float[rows, {}] scores)", inputs, model.schema.targets.size());
+  const std::string outputs = add_network(graph, model.network, lookup);
+  if (const Architecture& shape = model.network.architecture(); shape.towers) {
+    graph.add("vector = Gather({}, {})", outputs, graph.scalar<int64_t>(-1));
+    graph.signature = fmt::format("({}) => (float[{}] vector)", inputs, shape.dim);
+  } else {
+    add_scores(graph, outputs, model);
+    graph.signature =
+        fmt::format("({}) => (float[rows, {}] scores)", inputs, model.schema.targets.size());
+  }
   graph.metadata = {{"spate", describe_graph(model.schema, layout, model.digest)}};
   return files.write(std::move(graph));
 }

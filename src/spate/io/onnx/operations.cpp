@@ -24,11 +24,14 @@ class TapeExporter {
     using Write = void (TapeExporter::*)();
     static const std::map<std::string_view, Write> kOperations = {
         {"add", &TapeExporter::add},
+        {"attention", &TapeExporter::attention},
         {"blend", &TapeExporter::blend},
         {"constant", &TapeExporter::constant},
         {"crossed", &TapeExporter::crossed},
         {"dots", &TapeExporter::dots},
         {"for_each_item", &TapeExporter::for_each_item},
+        {"for_each_member", &TapeExporter::for_each_member},
+        {"group_sum", &TapeExporter::group_sum},
         {"item_vectors", &TapeExporter::item_vectors},
         {"join", &TapeExporter::join},
         {"linear", &TapeExporter::linear},
@@ -39,9 +42,11 @@ class TapeExporter {
         {"parameter", &TapeExporter::parameter},
         {"pool", &TapeExporter::pool},
         {"pool_items", &TapeExporter::pool_items},
+        {"row_dots", &TapeExporter::row_dots},
         {"scale", &TapeExporter::scale},
         {"slice", &TapeExporter::slice},
         {"softmax", &TapeExporter::softmax},
+        {"subtract", &TapeExporter::subtract},
         {"sum", &TapeExporter::sum},
         {"weighted_pairs", &TapeExporter::weighted_pairs},
     };
@@ -89,6 +94,7 @@ class TapeExporter {
   }
 
   void add() { graph_.add("{} = Add({}, {})", out_, in(0), in(1)); }
+  void subtract() { graph_.add("{} = Sub({}, {})", out_, in(0), in(1)); }
   void multiply() { graph_.add("{} = Mul({}, {})", out_, in(0), in(1)); }
   void softmax() { graph_.add("{} = Softmax({})", out_, in()); }
   void join() { concat(out_, inputs()); }
@@ -111,6 +117,12 @@ class TapeExporter {
   void sum() {
     if (inputs()[0].columns() == 0) return zeros(out_);
     graph_.add("{} = ReduceSum({}, {})", out_, in(), graph_.ints({1}));
+  }
+
+  void row_dots() {
+    graph_.add(R"({0}_products = Mul({1}, {2})
+                  {0} = ReduceSum({0}_products, {3}))",
+               out_, in(0), in(1), graph_.ints({1}));
   }
 
   void normalize() {
@@ -227,6 +239,50 @@ class TapeExporter {
     const std::string list = items();
     zeros(out_ + "_zeros");
     add_into(out_, out_ + "_zeros", in(), list + "_weights", list + "_rows");
+  }
+
+  // In these three, the graph's rows are one group.
+
+  void group_sum() { graph_.add("{} = ReduceSum({}, {})", out_, in(), graph_.ints({0})); }
+
+  void for_each_member() {
+    zeros(out_ + "_zeros");
+    graph_.add("{0} = Add({0}_zeros, {1})", out_, in());
+  }
+
+  // A pair of rows that is out of reach takes its bias from a column that follows the window.
+  void attention() {
+    const int64_t heads = inputs()[1].rows();
+    const int64_t window = inputs()[1].columns();
+    const int64_t dim = columns() / heads;
+    for (int64_t part = 0; const char* order : {"1, 0, 2", "1, 2, 0", "1, 0, 2"}) {
+      graph_.add(R"({0}_columns{1} = {2}
+                    {0}_heads{1} = Reshape({0}_columns{1}, {3})
+                    {0}_part{1} = Transpose<perm = [{4}]>({0}_heads{1}))",
+                 out_, part, graph_.columns(in(), part * columns(), (part + 1) * columns()),
+                 graph_.ints({-1, heads, dim}), order);
+      ++part;
+    }
+    graph_.add(R"({0}_count = Squeeze(row_count)
+                  {0}_earlier = Range({1}, {0}_count, {2})
+                  {0}_later = Unsqueeze({0}_earlier, {3})
+                  {0}_distances = Sub({0}_later, {0}_earlier)
+                  {0}_is_ahead = Less({0}_distances, {1})
+                  {0}_behind = Min({0}_distances, {4})
+                  {0}_places = Where({0}_is_ahead, {4}, {0}_behind)
+                  {0}_padded = Pad({5}, {6}, {7})
+                  {0}_bias = Gather<axis = 1>({0}_padded, {0}_places)
+                  {0}_products = MatMul({0}_part0, {0}_part1)
+                  {0}_scaled = Mul({0}_products, {8})
+                  {0}_scores = Add({0}_scaled, {0}_bias)
+                  {0}_shares = Softmax({0}_scores)
+                  {0}_mixed = MatMul({0}_shares, {0}_part2)
+                  {0}_rows = Transpose<perm = [1, 0, 2]>({0}_mixed)
+                  {0} = Reshape({0}_rows, {9}))",
+               out_, graph_.scalar<int64_t>(0), graph_.scalar<int64_t>(1), graph_.ints({1}),
+               graph_.scalar(window), in(1), graph_.ints({0, 0, 0, 1}),
+               graph_.scalar(kernel::LogPartition::kNever),
+               graph_.scalar(kernel::Heads{heads, dim}.scale()), graph_.ints({-1, columns()}));
   }
 
   // What follows is shared by the operations.

@@ -391,6 +391,11 @@ Outcome train_async(const Settings& settings, Observer& observer, Communicator& 
     throw InputError(
         "--compress is for ranks that keep in step. With --mode async, pass --compress none.");
   }
+  if (!run.options.input.user.empty() || !run.options.input.rank.empty()) {
+    throw InputError(
+        "workers lease runs of the input's rows, which would part a user's events or a group. With "
+        "--user or --rank, leave out --mode async.");
+  }
   if (!run.can_reread()) {
     throw InputError(
         "workers take their rows from anywhere in the input, which a pipe does not allow. Save it "

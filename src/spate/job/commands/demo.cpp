@@ -5,6 +5,7 @@
 
 #include "spate/base/text.h"
 #include "spate/io/output/click_log.h"
+#include "spate/io/output/made_events.h"
 #include "spate/job/commands.h"
 
 namespace spate {
@@ -53,6 +54,16 @@ DemoResult demo(const Settings& settings, Observer& observer) {
   testing.set("device", {options.device});  // and not --trace, which is of the training
   if (options.threads) testing.set("threads", {fmt::to_string(*options.threads)});
   result.test = eval(result.training.model, testing, observer);
+
+  const int64_t events = std::clamp<int64_t>(options.rows / 20, 3000, 50'000);
+  observer.notice(fmt::format("making a log of {}, for a recommender", counted(events, "event")));
+  result.events_file = folder / "synthetic-events.csv";
+  write_made_events(result.events_file, events, options.seed, observer.stop_token());
+  Settings recommending(kTrain);
+  recommending.set("data", {result.events_file}).set("out", {folder / "recommender"});
+  recommending.set("user", {"user"}).set("item", {"item"}).set("time", {"time"});
+  recommending.fill_from(testing);
+  result.recommender = train(recommending.set("seed", {fmt::to_string(options.seed)}), observer);
   return result;
 }
 

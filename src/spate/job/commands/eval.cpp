@@ -9,6 +9,8 @@
 #include "spate/io/model/draft.h"
 #include "spate/io/model/own_file.h"
 #include "spate/job/commands.h"
+#include "spate/job/recommend/list_eval.h"
+#include "spate/job/recommend/loaded_recommender.h"
 #include "spate/job/reporting/importance_sample.h"
 #include "spate/job/reporting/summary.h"
 #include "spate/job/run/out_path.h"
@@ -32,7 +34,8 @@ struct Measured {
 Measured measure(Scoring& scoring, const Schema& schema, RowSample* sample) {
   const Options& options = scoring.options();
   Communicator& ranks = scoring.runtime().ranks();
-  const bool shared = options.group.empty() && options.by.empty() && options.report.empty();
+  const bool shared =
+      options.group.empty() && options.by.empty() && options.report.empty() && !schema.ranks();
   Assessor assessor(schema, options.group, options.by);
 
   std::optional<Dataset> data;
@@ -72,6 +75,7 @@ Schema judged_like(const Schema& model, Schema baseline) {
       column.kind = kWeight;
   }
   if (weight != nullptr && baseline.find(kWeight) == nullptr) baseline.columns.push_back(*weight);
+  if (model.ranks() && !baseline.ranks()) baseline.columns.push_back(*model.find(kGroup));
   return baseline;
 }
 
@@ -154,11 +158,29 @@ void check_group(const Scoring& scoring) {
       "each value of a column, use --by.");
 }
 
+EvalResult eval_lists(const std::string& model, const Settings& settings, Observer& observer) {
+  const Options options = settings.options();
+  std::optional<OwnFile> page;
+  if (!options.report.empty()) page = checked_report_file(options);
+  EvalResult result = eval_recommender(model, settings, observer);
+  if (!page) return result;
+  result.report = options.report;
+  Allocator allocator;
+  page->write(report::eval_page(facts_of(summarise(ModelReader(model), model, allocator)),
+                                options.data, result));
+  return result;
+}
+
 }  // namespace
 
 EvalResult eval(const std::string& model, const Settings& settings, Observer& observer,
                 Communicator& ranks) {
   require_same_settings(settings, ranks);
+  if (is_recommender(model))
+    return ranks.rank().is_first() ? eval_lists(model, settings, observer) : EvalResult();
+  for (const char* name : {"history", "top", "repeat"}) {
+    if (settings.has(name)) throw InputError("--{} is for a recommender. Leave it out.", name);
+  }
   Scoring scoring(model, settings, observer, ranks);
   const Options& options = scoring.options();
   const Schema& schema = scoring.schema();

@@ -81,7 +81,7 @@ ScoredSample score_sample(const RowSample& sample, const Schema& schema, const M
   for (const Target& target : schema.targets)
     scored.push_back({.regression = target.is_regression()});
   const auto take = [&](const Step& step) {
-    const auto& [targets, outputs, labels, weights] = step.outcomes;
+    const auto& [targets, outputs, labels, weights, groups] = step.outcomes;
     for (size_t i = 0; i < outputs.size(); ++i) {
       const size_t which = i % targets.size();
       scored[which].rows.push_back({model.schema.targets[which].score(outputs[i]),

@@ -79,11 +79,24 @@ Json json_of(const PredictResult& result) {
   return {{"out", result.out}, {"rows", result.rows}, {"bad_rows", result.bad_rows}};
 }
 
+Json json_of(const RecommendResult& result) {
+  return {{"out", result.out},
+          {"users", result.users},
+          {"popular_users", result.popular_users},
+          {"rows", result.rows},
+          {"bad_rows", result.bad_rows}};
+}
+
 Json json_of(const ExportResult& result) {
-  return {{"onnx", result.onnx},
-          {"external_data", result.external_data.empty() ? Json() : Json(result.external_data)},
-          {"bytes", result.bytes},
-          {"table_rows", result.table_rows}};
+  Json json = Json::object();
+  if (!result.out.empty()) json = {{"out", result.out}, {"vectors", result.vectors}};
+  if (result.onnx.empty()) return json;
+  json.update(
+      {{"onnx", result.onnx},
+       {"external_data", result.external_data.empty() ? Json() : Json(result.external_data)},
+       {"bytes", result.bytes},
+       {"table_rows", result.table_rows}});
+  return json;
 }
 
 Json json_of(const RollbackResult& result) {
@@ -157,7 +170,9 @@ Json json_of(const DemoResult& demo) {
   json.update({{"best_auc", or_null(demo.test_file.best_auc)},
                {"train_file", demo.train_file},
                {"test_file", demo.test_file.out},
-               {"training", json_of(demo.training)}});
+               {"training", json_of(demo.training)},
+               {"events_file", demo.events_file},
+               {"recommender", json_of(demo.recommender)}});
   return json;
 }
 

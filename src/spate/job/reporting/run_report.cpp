@@ -123,7 +123,7 @@ void RunReport::stepped(const Progress& progress) {
 void RunReport::validated(PassResult pass) {
   pass.quality.name_after(plan_->card.schema.targets);
   const std::scoped_lock lock(mutex_);
-  lap(watching_ ? Journal::kValidating : Journal::kTraining);
+  lap(watching_ || pass.quality.recall ? Journal::kValidating : Journal::kTraining);
   journal_.add(pass);
 }
 

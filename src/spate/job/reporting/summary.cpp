@@ -29,6 +29,7 @@ report::ModelFacts facts_of(const ModelSummary& summary) {
       .name = training.model,
       .summary = fmt::format("{} · trained on {} · digest {}", shape_of(summary), work_of(training),
                              training.kept.digest),
+      .recommends = summary.schema.events.has_value(),
       .options = summary.options.values(Option::Role::kRun)};
   std::erase_if(facts.options, [](const auto& option) { return option.second == "unset"; });
   for (const auto& [name, rows, bytes] : summary.fields)

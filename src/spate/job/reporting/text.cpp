@@ -102,13 +102,16 @@ std::string target_lines(const EvalResult& result, size_t target) {
 }
 
 std::string text_of(const EvalResult& result) {
-  std::string text = wide_line("Rows", format_count(result.quality.rows));
+  std::string text =
+      wide_line(result.quality.recall ? "Users" : "Rows", format_count(result.quality.rows));
   if (result.bad_rows > 0) text += wide_line("Skipped", counted(result.bad_rows, "bad row"));
   if (result.baseline) text += wide_line("Baseline", result.baseline->model);
   for (size_t target = 0; target < target_count(result.quality); ++target)
     text += target_lines(result, target);
-  text +=
-      "\n" + as_text(report::coverage_grid(result.columns, result.coverage, &result.in_training));
+  if (!result.columns.empty()) {
+    text +=
+        "\n" + as_text(report::coverage_grid(result.columns, result.coverage, &result.in_training));
+  }
   return result.report.empty() ? text : text + "\n" + wide_line("Report", result.report);
 }
 
@@ -118,9 +121,26 @@ std::string text_of(const PredictResult& result) {
          skipped(result.bad_rows);
 }
 
+std::string text_of(const RecommendResult& result) {
+  if (is_standard_output(result.out)) return {};
+  std::string text =
+      line("Lists", fmt::format("{} in {}", counted(result.users, "user"), result.out));
+  if (result.popular_users > 0) {
+    text += line("Popular", fmt::format("items for {} with no item that the model knows",
+                                        counted(result.popular_users, "user")));
+  }
+  return text + skipped(result.bad_rows);
+}
+
 std::string text_of(const ExportResult& result) {
+  std::string vectors =
+      result.out.empty()
+          ? ""
+          : line("Vectors", fmt::format("{} in {}", format_count(result.vectors), result.out));
+  if (result.onnx.empty()) return vectors;
   const std::string& data = result.external_data;
-  return line("Exported",
+  return vectors +
+         line("Exported",
               fmt::format("{}, {} with a table of {}", result.onnx, format_bytes(result.bytes),
                           counted(result.table_rows, "row"))) +
          (data.empty() ? "" : line("Weights", data + ", which must stay beside it"));
@@ -219,7 +239,13 @@ std::string text_of(const DemoResult& demo) {
              "  spate train {0} --label clicked --out {1}\n"
              "  spate eval {1} {2}\n"
              "  spate predict {1} {2} --keep user,item --out scores.csv\n",
-             shell_word(demo.train_file), shell_word(model), shell_word(demo.test_file.out));
+             shell_word(demo.train_file), shell_word(model), shell_word(demo.test_file.out)) +
+         "\nA recommender, from events that have no label:\n" + training_lines(demo.recommender) +
+         fmt::format(
+             "\nThe same by hand, and then a list for each user:\n"
+             "  spate train {0} --user user --item item --time time --out {1}\n"
+             "  spate recommend {1} {0} --out lists.csv\n",
+             shell_word(demo.events_file), shell_word(demo.recommender.model));
 }
 
 }  // namespace
@@ -241,11 +267,17 @@ std::string work_of(const TrainResult& result) {
 }
 
 std::string validation_of(const KeptModel& kept) {
-  return fmt::format("{}{}{}", counted(kept.quality.rows, "row"), measured_on(kept.validation),
+  return fmt::format("{}{}{}", report::counted_in(kept.quality), measured_on(kept.validation),
                      kept.time.empty() ? "" : ", forward in time by " + quote(kept.time));
 }
 
 std::string format_as(const Quality& quality) {
+  if (quality.recall) {
+    return fmt::format("recall at {} {} (the most popular items {}), NDCG {}, coverage {}",
+                       quality.top, figure(quality.recall), figure(quality.popular_recall),
+                       figure(quality.ndcg), figure(quality.coverage, 3));
+  }
+  if (quality.top > 0) return fmt::format("NDCG at {} {}", quality.top, figure(quality.ndcg));
   const auto figures = [](const Quality& one) {
     if (one.rmse) return fmt::format("RMSE {:.5g}, R² {}", *one.rmse, figure(one.r2));
     return fmt::format("AUC {}, log loss {}, calibration {}", figure(one.auc), figure(one.logloss),

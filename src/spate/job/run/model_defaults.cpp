@@ -11,6 +11,7 @@ const char* default_model(const Schema& schema, int format) {
   // Beyond this, the pairs of fields would take longer than all the rest.
   constexpr int64_t kMostPairedFields = 100;
   if (schema.targets.size() > 1) return "mmoe";
+  if (ranks_by_numbers(schema)) return "mlp";
   return format > 1 && schema.fields() <= kMostPairedFields ? "deepfwfm" : "deepfm";
 }
 
@@ -25,10 +26,17 @@ bool counts_pay(Dataset& data, const Schema& schema, const Options& options) {
 
 }  // namespace
 
+bool ranks_by_numbers(const Schema& schema) {
+  return schema.ranks() && schema.find(SchemaColumn::Kind::kId) == nullptr;
+}
+
 void choose_model(const Schema& schema, int format, Options& options) {
   const bool several = schema.targets.size() > 1;
   if (options.model.empty()) options.model = default_model(schema, format);
   const Model& model = find_model(options.model);
+  if (model.user_tower != nullptr)
+    throw InputError("{} is a recommender, which takes --user and --item and no label.",
+                     model.name);
   if (several && !model.many_targets) {
     throw InputError("{} predicts one column. For several, use --model mmoe.", model.name);
   }

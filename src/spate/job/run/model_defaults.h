@@ -22,4 +22,9 @@ void choose_counts(Dataset& data, int format, Schema& schema, Options& options);
 // After both. `passes` is absent if validation decides them.
 int default_members(const Options& options, std::optional<int64_t> passes, int64_t rows);
 
+// Whether it ranks, and has no IDs. The buckets of numbers are then all that has embeddings, and
+// would soon tell one request from another. So their pairs are left out, and their penalty goes by
+// the count of the requests and not of the rows.
+bool ranks_by_numbers(const Schema& schema);
+
 }  // namespace spate

@@ -3,11 +3,13 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 #include <utility>
 
 #include "spate/assess/turnover.h"
 #include "spate/base/random.h"
+#include "spate/job/recommend/recommender_plan.h"
 #include "spate/job/run/batch_size.h"
 #include "spate/job/run/model_defaults.h"
 #include "spate/job/run/open.h"
@@ -22,24 +24,18 @@ float default_rate(const Model& model, std::string_view optimizer) {
   return model.uses_hidden ? 0.001F : 0.01F;
 }
 
-// Rows that are learnt in order stay fresher in small batches, so only shuffled ones grow. A run
-// that is resumed keeps what other threads chose for it.
-int64_t choose_batch_size(const Plan::Start& start, std::optional<int64_t> rows, bool shuffle) {
-  if (!shuffle) return default_batch_size(rows, 1);
-  if (!start.resumed_batch_size) return default_batch_size(rows, start.threads);
-  return std::clamp(*start.resumed_batch_size, default_batch_size(rows, 1),
-                    default_batch_size(rows, kAnyThreads));
-}
-
 // The batch, and the rate and the damping that go with it.
 void choose_step(Options& options, const Plan::Start& start, std::optional<int64_t> rows,
                  bool shuffle, const BaseModel* base) {
   const bool adapts = start.format > 1 && options.mode != "async";
   const auto rate_for = [&](int64_t batch_size) {
+    // A small batch has only a few requests.
+    const float share = static_cast<float>(std::min(batch_size, kUsualBatch)) / kUsualBatch;
     return default_rate(find_model(options.model), options.optimizer) *
-           (options.optimizer == "adam" ? rate_factor(batch_size) : 1);
+           (options.optimizer == "adam" ? rate_factor(batch_size) : 1) *
+           (ranks_by_numbers(start.schema) ? std::sqrt(share) : 1);
   };
-  if (!options.batch_size) options.batch_size = choose_batch_size(start, rows, shuffle);
+  if (!options.batch_size) options.batch_size = start.batch_size_for(rows, shuffle);
   int64_t& batch_size = *options.batch_size;
   bool damps = adapts;
   if (base != nullptr) {
@@ -80,6 +76,12 @@ void choose_regularisers(Options& options, std::optional<int64_t> passes, int64_
     options.weight_decay = std::min(kDensePrior * per_row, kStrongestDenseDecay);
   if (!options.sparse_decay) options.sparse_decay = kSparsePrior * per_row;
   if (!options.id_dropout) options.id_dropout = passes == 1 ? 0 : 1;
+}
+
+int64_t independent_rows(const Schema& schema, int64_t rows) {
+  if (!ranks_by_numbers(schema)) return rows;
+  return rows * schema.find(SchemaColumn::Kind::kGroup)->distinct /
+         std::max<int64_t>(schema.sampled_rows, 1);
 }
 
 std::string hex(uint64_t hash) { return fmt::format("{:016x}", hash); }
@@ -175,6 +177,24 @@ int64_t trial_rows_for(int64_t rows, int64_t batch_size) {
   return 2 * trial <= rows ? trial : 0;
 }
 
+RunInputs inputs_of(const Plan::Start& start, Validation validation, Dataset& data, Dataset* valid,
+                    const BaseModel* base) {
+  RunInputs inputs;
+  inputs.data = mark_of(data, start.format);
+  inputs.known_rows = start.known_rows;
+  if (data.can_reread()) {
+    inputs.rows = data.contents()->rows;
+    inputs.signature = text_of_hashes(data.sketch().signature());
+  }
+  inputs.valid = validation == Validation::kHeldOut ? "held out" : "none";
+  if (valid != nullptr) {
+    const bool by_rows = start.format > 1 && valid->can_reread();
+    inputs.valid = hex(by_rows ? valid->contents()->all : valid->fingerprint());
+  }
+  if (base != nullptr) inputs.base = base->card.result.kept.digest;
+  return inputs;
+}
+
 }  // namespace
 
 bool validates_on_files(const Options& options) {
@@ -208,10 +228,27 @@ std::string mark_of(Dataset& data, int format) {
   return hex(format == 1 ? data.fingerprint() : hash_of(data.fingerprint(), data.contents()->all));
 }
 
+// Rows that are learnt in order stay fresher in small batches, so only shuffled ones grow. A run
+// that is resumed keeps what other threads chose for it.
+int64_t Plan::Start::batch_size_for(std::optional<int64_t> rows, bool shuffle) const {
+  if (!shuffle) return default_batch_size(rows, 1);
+  if (!resumed_batch_size) return default_batch_size(rows, threads);
+  return std::clamp(*resumed_batch_size, default_batch_size(rows, 1),
+                    default_batch_size(rows, kAnyThreads));
+}
+
 Plan::Plan(Options options, const Start& start, Dataset& data, Dataset* valid,
            const BaseModel* base, Observer& observer) {
   const Schema& schema = card.schema = start.schema;
   card.format = start.format;
+  if (schema.events) {
+    plan_recommender(*this, options, start, data, valid, base, observer);
+    card.inputs = inputs_of(start, validation, data, valid, base);
+    if (events->validation.repeats) card.inputs.valid += ", with repeats";
+    if (!data.can_reread()) card.inputs.data = hex(events->counts.mark);
+    return;
+  }
+  refuse_recommender_options(start.given);
   choose_model(schema, start.format, options);
 
   const std::string usual = base != nullptr ? base->card.time : "";
@@ -219,19 +256,7 @@ Plan::Plan(Options options, const Start& start, Dataset& data, Dataset* valid,
   choose_validation(*this, options, data, start, time, observer);
   card.time = !options.input.time.empty() ? options.input.time : time ? time->column : usual;
 
-  RunInputs& inputs = card.inputs;
-  inputs.data = mark_of(data, start.format);
-  inputs.known_rows = start.known_rows;
-  if (data.can_reread()) {
-    inputs.rows = data.contents()->rows;
-    inputs.signature = text_of_hashes(data.sketch().signature());
-  }
-  inputs.valid = validation == Validation::kHeldOut ? "held out" : "none";
-  if (valid != nullptr) {
-    const bool by_rows = start.format > 1 && valid->can_reread();
-    inputs.valid = hex(by_rows ? valid->contents()->all : valid->fingerprint());
-  }
-  if (base != nullptr) inputs.base = base->card.result.kept.digest;
+  card.inputs = inputs_of(start, validation, data, valid, base);
 
   const bool follows_drift = drifts(*this, options, start, data);
   if (follows_drift) {
@@ -250,7 +275,7 @@ Plan::Plan(Options options, const Start& start, Dataset& data, Dataset* valid,
   const bool shuffles_anew = start.format > 1 && order.shuffle && data.can_reread();
   if (base == nullptr) choose_counts(data, start.format, card.schema, options);
   // A trial would leave the counts of its own rows alone.
-  const int64_t trial_rows = shuffles_anew && !passes && !options.has_counts()
+  const int64_t trial_rows = shuffles_anew && !passes && !options.has_counts() && !schema.ranks()
                                  ? trial_rows_for(rows, *options.batch_size)
                                  : 0;
   if (!options.sparse_lr) {
@@ -259,16 +284,16 @@ Plan::Plan(Options options, const Start& start, Dataset& data, Dataset* valid,
   }
   if (!options.anneal && shuffles_anew) options.anneal = 0.3F;
   if (options.anneal == 0) options.anneal.reset();
-  const bool plain_first_pass =
-      options.anneal && passes != 1 && !options.sparse_decay && !options.id_dropout;
-  choose_regularisers(options, passes, rows);
+  const bool plain_first_pass = options.anneal && passes != 1 && !options.sparse_decay &&
+                                !options.id_dropout && !ranks_by_numbers(schema);
+  choose_regularisers(options, passes, independent_rows(schema, rows));
   if (!options.members) options.members = default_members(options, passes, rows);
   card.options = Settings::recorded(options);
   recipe = Recipe::of(schema, options);
   recipe.table.plain_first_pass = plain_first_pass;
   if (recipe.table.counts && base != nullptr)
     recipe.table.run =
-        1 + static_cast<int64_t>(std::strtoull(inputs.base.c_str(), nullptr, 16) % 0xFFFF);
+        1 + static_cast<int64_t>(std::strtoull(card.inputs.base.c_str(), nullptr, 16) % 0xFFFF);
 
   order = {.batch_size = recipe.optimizer.batch_size,
            .seed = recipe.seed,

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "spate/io/input/dataset.h"
+#include "spate/io/input/events/event_batcher.h"
 #include "spate/job/observer.h"
 #include "spate/nn/optimizer.h"
 #include "spate/saved/model_card.h"
@@ -37,6 +38,8 @@ struct Plan {
     Settings given = Settings();  // by the user, and not by a default or the base
     int64_t threads = 1;          // that share a step, in all ranks
     std::optional<int64_t> resumed_batch_size;
+
+    int64_t batch_size_for(std::optional<int64_t> rows, bool shuffle) const;
   };
 
   // `valid` and `base` may be null.
@@ -66,6 +69,13 @@ struct Plan {
   bool calibrates = false;
   TrainingOrder order;
   Schedule schedule;
+
+  // Of a recommender, which reads events in place of rows.
+  std::shared_ptr<input::EventLog> events;
+  input::EventTraining event_training;
+  // Its base may have learnt the events that are held out. Their figures can then show that a night
+  // is broken, but would flatter any other.
+  bool measures_for_gate = false;
 };
 
 }  // namespace spate

@@ -39,6 +39,7 @@ void Publisher::begin() {
 }
 
 Schema Publisher::open_gate(Schema continued) {
+  if (continued.events) return continued;
   return gate_
       .emplace(*base_, std::move(continued), options_, data_, valid_ ? &*valid_ : nullptr, runtime_,
                observer_.stop_token())
@@ -66,6 +67,7 @@ std::string Publisher::objection_to(ModelWriter& folder, const ModelCard& record
   if (std::string cause = data_.can_reread() ? "" : nights_at_stake(options_, base_, data_);
       !cause.empty())
     return cause;
+  if (check_lists_) return check_lists_(record.result.kept.quality);
   return gate_ ? gate_->check_model(folder.reopen_best(), record) : "";
 }
 
@@ -114,9 +116,10 @@ Provenance Publisher::provenance_after(const RunInputs& inputs) {
 
 void Publisher::commit(ModelWriter& folder, ModelCard record) {
   folder.keep_side_tables(record.side_tables());
+  if (base_) record.reference.lists = base_->card.usual_lists();
   report_.finish(record.result, folder.has_best(),
                  [&](const std::optional<SampleFindings>& findings) {
-                   if (base_) record.reference = {gate_->norms(), base_->card.reference.importance};
+                   if (gate_) record.reference = {gate_->norms(), base_->card.reference.importance};
                    if (findings) note_importance(*findings, record.reference);
                    folder.commit_model(record.json());
                  });

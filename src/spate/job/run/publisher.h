@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -37,6 +38,10 @@ class Publisher {
   Schema open_gate(Schema continued);
   // Throws Rejected if that input looks broken.
   void check_input();
+  // A recommender has no such gate. This gives any cause to reject one that has these figures.
+  void check_lists_by(std::function<std::string(const Quality&)> check) {
+    check_lists_ = std::move(check);
+  }
   // Throws Rejected, unless the first rank's `cause` is "".
   void reject_for(std::string cause);
 
@@ -63,6 +68,7 @@ class Publisher {
   RunReport& report_;
   std::string replaces_;
   std::optional<Gate> gate_;
+  std::function<std::string(const Quality&)> check_lists_;
 };
 
 }  // namespace spate

@@ -178,8 +178,10 @@ std::optional<Outcome> prepare_run(RunContext& run, std::optional<ModelReader>& 
     start.schema = run.publisher.open_gate(data.follow_columns(std::move(start.schema)));
   // The release that began the run may have inferred another.
   if (stopped && (stopped->schema.is_literal() ||
-                  (same_data && !run.base && stopped->schema.joins == start.schema.joins)))
-    start.schema = stopped->schema;
+                  (same_data && !run.base && stopped->schema.joins == start.schema.joins))) {
+    // Only side tables that have just been read know their items' IDs.
+    start.schema.joins = std::exchange(start.schema, stopped->schema).joins;
+  }
   if (stopped) {
     const Options recorded = stopped->options.options();
     start.resumed_batch_size = recorded.batch_size;

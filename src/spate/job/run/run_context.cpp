@@ -32,7 +32,8 @@ void RunContext::make_plan(Plan::Start start) {
   const bool shares_steps = on_cpu && options.mode != "async";
   if (shares_steps) start.threads = ranks.sum(int64_t{runtime.pool().threads()});
   plan.emplace(options, start, data, valid ? &*valid : nullptr, base ? &*base : nullptr, observer);
-  plan->order.with_uses = !on_cpu;
+  // A checkpoint of format 1 knows its pipe by a hash of batches that had them.
+  plan->order.with_uses = !on_cpu || (start.format == 1 && !data.can_reread());
   report.follow(*plan);
   const auto cache = make_input_cache(options, *plan, runtime.ranks_on_machine());
   data.use_cache(cache);
@@ -51,6 +52,7 @@ void RunContext::make_plan(Plan::Start start) {
 
 std::unique_ptr<Reader> RunContext::open_validation_rows() {
   const Schema& schema = plan->card.schema;
+  if (plan->events) return nullptr;
   if (plan->order.hold_out) return report.watch(data.held_out_rows(schema, plan->order));
   if (!valid) return nullptr;
   std::unique_ptr<Reader> rows = valid->labelled_rows(schema, kScoringBatch);

@@ -18,7 +18,7 @@ struct RunContext {
 
   // False if the data or --valid is a pipe.
   bool can_reread() const { return data.can_reread() && (!valid || valid->can_reread()); }
-  // Null if there are none.
+  // Null if there are none, as for a recommender.
   std::unique_ptr<Reader> open_validation_rows();
   // Fills in the memory that the run has taken.
   void note_peaks(TrainResult& result);

@@ -42,7 +42,7 @@ Scoring::Scoring(const std::string& folder, const Settings& settings, Observer& 
                  Communicator& ranks)
     : observer_(observer),
       saved_(folder),
-      card_(ModelCard::of(saved_, folder)),
+      card_(ModelCard::of_scorer(saved_, folder)),
       options_(scoring_options(settings, card_)),
       runtime_(options_, ranks),
       sample_(without_targets(schema()), kRowsToProfile, runtime_.allocator()) {

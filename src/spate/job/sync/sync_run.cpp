@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "spate/io/model/model_writer.h"
+#include "spate/job/recommend/list_validation.h"
 #include "spate/job/run/keeping.h"
 #include "spate/job/run/open.h"
 #include "spate/job/run/run_context.h"
@@ -55,7 +56,7 @@ class SyncRun {
  private:
   std::stop_token stop() const { return run_.observer.stop_token(); }
   void load(const ModelReader& saved, const std::stop_token& stop);
-  std::unique_ptr<Reader> open_training_rows();
+  std::unique_ptr<Reader> open_training_rows(const TrainingOrder& order);
   // The same rows, read ahead until the run ends. Null for null.
   Reader* buffered(std::unique_ptr<Reader> rows);
 
@@ -63,7 +64,7 @@ class SyncRun {
   void after_pass(const PassResult& pass);
   void checkpoint();
   void save_best(int64_t pass);
-  void make_final_pass(const TrainingOrder& order, Reader& held_out, const TrainerHooks& hooks);
+  void make_final_pass(const TrainingOrder& order, Reader* held_out, const TrainerHooks& hooks);
 
   // Brings the record up to date, and returns what else a checkpoint has to hold.
   nlohmann::json take_stock();
@@ -77,6 +78,7 @@ class SyncRun {
   Stepper stepper_;
   DenseSync dense_;
   Trainer trainer_;
+  std::optional<ListValidation> lists_;  // of a recommender
   std::vector<std::unique_ptr<Reader>> sources_;
   std::vector<std::unique_ptr<BufferedReader>> buffers_;
 
@@ -101,7 +103,11 @@ SyncRun::SyncRun(RunContext& run, ModelWriter& folder)
       stepper_(network_, table_->rows(), group_, run.runtime.step_options(run.plan->recipe, stop()),
                run.runtime.tracer()),
       dense_(run.runtime, network_, run.options, run.plan->recipe.optimizer, run.observer),
-      trainer_(stepper_, dense_.update(), group_, run.runtime.allocator(), run.plan->schedule) {}
+      trainer_(stepper_, dense_.update(), group_, run.runtime.allocator(), run.plan->schedule) {
+  if (!run.plan->events) return;
+  lists_.emplace(run, stepper_);
+  trainer_.validate_by([this] { return lists_->measure(); });
+}
 
 void SyncRun::load(const ModelReader& saved, const std::stop_token& stop) {
   network_.weights().restore(saved.dense(run_.runtime.allocator()));
@@ -118,6 +124,7 @@ void SyncRun::resume(const ModelReader& checkpoint) {
   const nlohmann::json& state = checkpoint.run_state();
   piped_ = state.value("piped", uint64_t{0});
   final_offsets_ = state.value("final_offsets", std::vector<float>());
+  if (lists_) lists_->restore(state.at("lists"));
   if (state.contains("bad_rows")) run_.data.recall_bad_rows(state["bad_rows"]);
   if (state.contains("bad_valid_rows")) run_.valid->recall_bad_rows(state["bad_valid_rows"]);
 }
@@ -142,7 +149,8 @@ void SyncRun::make_up_for(const Recovery& recovery) {
 
 TrainResult SyncRun::run() {
   const Plan& plan = *run_.plan;
-  Reader& training = *buffered(open_training_rows());
+  if (lists_ && run_.base) lists_->open_gate();
+  Reader& training = *buffered(open_training_rows(plan.order));
   Reader* validation = buffered(run_.open_validation_rows());
   if (plan.stops_by_same_period())
     trainer_.stop_by(*buffered(run_.data.same_period_rows(record_.schema, plan.order)));
@@ -159,7 +167,7 @@ TrainResult SyncRun::run() {
   };
   try {
     trainer_.run(training, validation, hooks);
-    if (const auto order = plan.final_order()) make_final_pass(*order, *validation, hooks);
+    if (const auto order = plan.final_order()) make_final_pass(*order, validation, hooks);
   } catch (const Diverged&) {
     run_.publisher.salvage(folder_, record_);
     throw;
@@ -175,7 +183,7 @@ TrainResult SyncRun::run() {
 }
 
 // One pass is enough for rows that few, and a second would learn them by heart.
-void SyncRun::make_final_pass(const TrainingOrder& order, Reader& held_out,
+void SyncRun::make_final_pass(const TrainingOrder& order, Reader* held_out,
                               const TrainerHooks& hooks) {
   if (!trainer_.progress().final && record_.result.kept.pass != trainer_.passes()) {
     // A stop request has to wait: half a table could not be saved.
@@ -187,8 +195,8 @@ void SyncRun::make_final_pass(const TrainingOrder& order, Reader& held_out,
   table_->begin_pass(0);  // these rows are seen for the first time
   stepper_.set_offsets(final_offsets_);
   stepper_.set_annealing(run_.plan->final_annealing());
-  trainer_.run_final_pass(*buffered(run_.data.training_rows(record_.schema, order)), hooks);
-  if (run_.plan->calibrates) record_.result.kept.offset = trainer_.calibrate(held_out);
+  trainer_.run_final_pass(*buffered(open_training_rows(order)), hooks);
+  if (run_.plan->calibrates) record_.result.kept.offset = trainer_.calibrate(*held_out);
   save_best(trainer_.passes());
 }
 
@@ -197,8 +205,9 @@ Reader* SyncRun::buffered(std::unique_ptr<Reader> rows) {
   return buffers_.emplace_back(run_.runtime.buffer(*sources_.emplace_back(std::move(rows)))).get();
 }
 
-std::unique_ptr<Reader> SyncRun::open_training_rows() {
-  std::unique_ptr<Reader> rows = run_.data.training_rows(record_.schema, run_.plan->order);
+std::unique_ptr<Reader> SyncRun::open_training_rows(const TrainingOrder& order) {
+  if (lists_) return lists_->training_rows(order);
+  std::unique_ptr<Reader> rows = run_.data.training_rows(record_.schema, order);
   if (run_.data.can_reread()) return rows;
   return std::make_unique<ResumablePipe>(std::move(rows), piped_);
 }
@@ -262,6 +271,7 @@ nlohmann::json SyncRun::take_stock() {
   nlohmann::json state = {{"piped", piped_},
                           {"final_offsets", final_offsets_},
                           {"bad_rows", run_.data.share_findings()}};
+  if (lists_) state["lists"] = lists_->save();
   if (run_.valid) state["bad_valid_rows"] = run_.valid->share_findings();
 
   Communicator& ranks = run_.ranks;

@@ -7,7 +7,7 @@ if(NOT DNNL_CPU_THREADING_RUNTIME MATCHES "THREADPOOL")
 endif()
 
 spate_library(cpu_kernels
-  SOURCES cpu_backend.cpp matmul.cpp products.cpp simd.cpp
+  SOURCES cpu_backend.cpp matmul.cpp products.cpp simd.cpp towers.cpp
   PUBLIC Spate::kernels
   PRIVATE DNNL::dnnl hwy::hwy)
 
@@ -17,4 +17,5 @@ target_compile_definitions(spate_cpu_kernels PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE)")
 
 # Highway compiles these files once for each target, by having each include itself.
-set_source_files_properties(products.cpp simd.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(products.cpp simd.cpp towers.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -13,6 +13,7 @@
 #include "spate/kernels/cpu/matmul.h"
 #include "spate/kernels/cpu/products.h"
 #include "spate/kernels/cpu/simd.h"
+#include "spate/kernels/cpu/towers.h"
 
 namespace spate {
 namespace {
@@ -153,6 +154,14 @@ class CpuKernels final : public Kernels, private Cores {
   void run(const kernel::WeightedPairsGradient& work) { simd_.weighted_pairs_gradient(work); }
   void run(const kernel::PairWeightsGradient& work) { simd_.pair_weights_gradient(work); }
   void run(const kernel::BiasGradient& work) { simd_.bias_gradient(work); }
+  void run(const kernel::Attention& work) { towers_.attention(work); }
+  void run(const kernel::AttentionQueryGradient& work) { towers_.attention_query_gradient(work); }
+  void run(const kernel::AttentionKeyGradient& work) { towers_.attention_key_gradient(work); }
+  void run(const kernel::LogPartition& work) { towers_.log_partition(work); }
+  void run(const kernel::Normalize& work) { towers_.normalize(work); }
+  void run(const kernel::NormalizeGradient& work) { towers_.normalize_gradient(work); }
+  void run(const kernel::Dropout& work) { towers_.dropout(work); }
+  void run(const kernel::ScaleRows& work) { towers_.scale_rows(work); }
   void run(const kernel::TakeLargest& work) { selection_.run(work); }
 
   Allocator& allocator_;
@@ -160,6 +169,7 @@ class CpuKernels final : public Kernels, private Cores {
   Tracer* tracer_;
   SimdKernels simd_ = simd_kernels();
   SimdProducts products_ = simd_products();
+  SimdTowers towers_ = simd_towers();
   CpuMatmul matmul_;
   CpuSelection selection_;
   std::vector<Piece> pieces_;

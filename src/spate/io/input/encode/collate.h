@@ -27,6 +27,7 @@ class Collator {
   Collator(RowShape shape, Need need, Allocator& allocator)
       : shape_(std::move(shape)), fields_(shape_.fields()), need_(need), allocator_(allocator) {}
 
+  const RowShape& shape() const { return shape_; }
   // There may be no rows.
   Batch collate(std::span<const Block> blocks, std::span<const RowPlace> rows);
 

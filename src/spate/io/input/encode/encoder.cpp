@@ -27,7 +27,8 @@ Encoder::Encoder(Schema schema, const InputOptions& options, bool labelled, Allo
       allocator_(allocator) {
   if (labelled) {
     targets_ = targets_as_named(schema, options);
-    if (targets_.empty()) throw InputError("the label is not known. Name its column with --label");
+    if (targets_.empty() && !schema.events)
+      throw InputError("the label is not known. Name its column with --label");
     for (size_t i = 0; i < targets_.size(); ++i) {
       plans_.push_back(
           {.column = {.name = targets_[i].name, .kind = Kind::kLabel},

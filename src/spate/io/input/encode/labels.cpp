@@ -84,9 +84,10 @@ std::string Labels::refusal(std::string_view column, std::string_view text) cons
   if (fold(text) == fold(column)) return "the row repeats the header. Remove it";
   return fmt::format(
       "the label in column {} is {}, which is neither positive ({}) nor negative ({}). Correct it, "
-      "or name it with --positive or --negative",
+      "or name it with --positive or --negative{}",
       quote(column), quote(text), quote_some(positive_),
-      negative_.empty() ? "none was in the sample" : quote_some(negative_));
+      negative_.empty() ? "none was in the sample" : quote_some(negative_),
+      all_digits(text) ? ". For grades to rank by, use --rank" : "");
 }
 
 }  // namespace spate::input

@@ -9,9 +9,11 @@
 #include "spate/io/input/encode/lists.h"
 #include "spate/io/input/in_order.h"
 #include "spate/io/input/infer/column_sample.h"
+#include "spate/io/input/infer/events.h"
 #include "spate/io/input/infer/label_values.h"
 #include "spate/io/input/infer/leaks.h"
 #include "spate/io/input/infer/moments.h"
+#include "spate/io/input/infer/roles.h"
 #include "spate/io/input/limits.h"
 
 namespace spate::input {
@@ -84,122 +86,6 @@ std::vector<std::optional<size_t>> add_side_columns(std::span<SideFile> sides, H
   }
   return origins;
 }
-
-std::optional<size_t> usual_label(const Header& header) {
-  for (size_t i = 0; i < header.names().size(); ++i) {
-    if (header.hint(i) == Hint::kLabel) return i;
-  }
-  for (const std::string_view name : {"label", "click", "clicked"}) {
-    if (const auto column = header.find(name)) return column;
-  }
-  return std::nullopt;
-}
-
-// Applies the flags that name columns. A column that is left as an ID has yet to be profiled.
-class Roles {
- public:
-  Roles(const Header& header, const InputOptions& options)
-      : header_(header), flags_(header.names().size()) {
-    for (size_t i = 0; i < header.names().size(); ++i) {
-      priors_.push_back({{.name = header.names()[i], .kind = Kind::kId}, header.hint(i)});
-      priors_.back().knows_decimal = !options.decimal.empty();
-    }
-    for (const auto& name : options.label) predict(claim(name, "--label"), kLogistic);
-    for (const auto& name : options.regress) predict(claim(name, "--regress"), kSquaredError);
-    if (!options.weight.empty()) claim(options.weight, "--weight").column.kind = Kind::kWeight;
-    for (const auto& name : options.ignore) ignore(name);
-    for (const auto& name : options.numeric)
-      claim(name, "--numeric").asked = Prior::Asked::kNumeric;
-    for (const auto& name : options.categorical) {
-      claim(name, "--categorical").asked = Prior::Asked::kCategorical;
-    }
-    for (const auto& name : options.text) claim(name, "--text").asked = Prior::Asked::kText;
-    for (const std::string& text : options.join)
-      priors_[header.require(JoinFlag(text).key, "for --join")].is_id = true;
-    for (const std::string& text : options.list) {
-      const ListFlag flag(text, header.names());
-      SchemaColumn& column = priors_[header.require(flag.column, "for --list")].column;
-      column.separator = flag.separator;
-      column.weight_separator = flag.weight_separator;
-    }
-    if (!options.time.empty()) priors_[header.require(options.time, "for --time")].is_time = true;
-
-    for (const std::string& names : options.share) share(names);
-
-    if (const auto label = targets_.empty() ? usual_label(header) : std::nullopt) {
-      if (flags_[*label].empty()) predict(priors_[*label], kLogistic);
-    }
-    for (size_t i = 0; i < priors_.size(); ++i) {
-      if (!flags_[i].empty()) continue;
-      if (header.hint(i) == Hint::kRowName || header.hint(i) == Hint::kFixedPartition)
-        priors_[i].column.kind = Kind::kIgnored;
-      if (header.hint(i) == Hint::kWeight)
-        priors_[i].column.kind = options.weight.empty() ? Kind::kWeight : Kind::kIgnored;
-    }
-  }
-
-  const std::vector<Prior>& priors() const { return priors_; }
-  const std::vector<Target>& targets() const { return targets_; }
-
- private:
-  void predict(Prior& prior, const Objective& objective) {
-    if (std::exchange(prior.column.kind, Kind::kLabel) == Kind::kLabel) return;
-    targets_.push_back({.name = prior.column.name, .objective = &objective});
-  }
-
-  // It takes every column of that name, or else the fields of a struct that no other flag names.
-  void ignore(const std::string& name) {
-    const std::vector<std::string>& names = header_.names();
-    const bool is_repeated = std::ranges::count(names, name) > 1;
-    const std::string prefix = fold(name) + '.';
-    const auto is_meant = [&](const std::string& other) {
-      return is_repeated ? other == name : fold(other).starts_with(prefix);
-    };
-    if (!is_repeated && (header_.find(name) || std::ranges::none_of(names, is_meant))) {
-      claim(name, "--ignore").column.kind = Kind::kIgnored;
-      return;
-    }
-    for (size_t i = 0; i < names.size(); ++i) {
-      if (is_meant(names[i]) && flags_[i].empty()) priors_[i].column.kind = Kind::kIgnored;
-    }
-  }
-
-  void share(const std::string& names) {
-    std::vector<Prior*> group;
-    for (const auto name : std::views::split(names, ',')) {
-      const std::string text(name.begin(), name.end());
-      const size_t column = header_.require(text, "for --share");
-      const bool is_claimed = flags_[column] == "--categorical" || flags_[column] == "--text";
-      Prior& prior = is_claimed ? priors_[column] : claim(text, "--share");
-      if (!prior.column.shares.empty()) {
-        throw InputError("--share names column {} twice. Name all that share with it in one list",
-                         quote(text));
-      }
-      if (!is_claimed) prior.asked = Prior::Asked::kCategorical;
-      group.push_back(&prior);
-      prior.column.shares = group.front()->column.name;
-    }
-    if (group.size() < 2) {
-      throw InputError("--share takes two columns or more, as in --share item,history, not {}",
-                       quote(names));
-    }
-  }
-
-  Prior& claim(const std::string& name, std::string_view flag) {
-    const size_t column = header_.require(name, fmt::format("for {}", flag));
-    if (!flags_[column].empty() && flags_[column] != flag) {
-      throw InputError("column {} is named by both {} and {}. Choose one", quote(name),
-                       flags_[column], flag);
-    }
-    flags_[column] = flag;
-    return priors_[column];
-  }
-
-  const Header& header_;
-  std::vector<std::string_view> flags_;
-  std::vector<Prior> priors_;
-  std::vector<Target> targets_;
-};
 
 std::string choose_date_order(const std::vector<Finding>& findings, const std::string& file) {
   for (const Finding& finding : findings) {
@@ -363,7 +249,7 @@ Schema infer_schema(const Inference& inference, TaskPool& pool) {
   refuse_unrelated_files(sample, own);
   Header header = own;
   const std::vector<std::optional<size_t>> origins = add_side_columns(sides, header);
-  const Roles roles(header, options);
+  const Roles roles(header, sample, options);
   std::vector<Prior> priors = roles.priors();
   for (size_t i = 0; i < priors.size(); ++i) mark_joined(priors[i], origins[i]);
   Schema schema{.embed_numbers = options.numbers != "plain",
@@ -376,9 +262,13 @@ Schema infer_schema(const Inference& inference, TaskPool& pool) {
   for (const Prior& prior : priors) schema.columns.push_back(prior.column);
   for (const auto& records : sample) schema.sampled_rows += records->rows - records->faults.count();
 
-  if (schema.targets.empty() && needs_label) {
+  for (const std::string& name : {options.user, options.item, options.group}) {
+    if (!name.empty()) own.require(name, "among the rows' own");
+  }
+  if (schema.targets.empty() && needs_label && options.user.empty()) {
     throw InputError(
-        "{}: the label is not known. Name its column with --label: the columns are {}.{}",
+        "{}: the label is not known. Name its column with --label: the columns are {}. To "
+        "recommend from events that have none, pass --user and --item.{}",
         header.file_name(), quote_some(header.names()), header.header_advice());
   }
   try {
@@ -396,10 +286,17 @@ Schema infer_schema(const Inference& inference, TaskPool& pool) {
   for (size_t i = 0; i < findings.size(); ++i) {
     SchemaColumn& column = schema.columns[i] = findings[i].column;
     settle_column(column, schema, options);
+    const bool only_orders = !options.user.empty() && fold(column.name) == fold(options.time);
     for (const std::string& notice : findings[i].notices) {
-      if (!notice.empty()) notify(notice);
+      if (!notice.empty() && !only_orders) notify(notice);
     }
-    if (!column.per_row) continue;
+    if (i == roles.group()) {
+      column = {.name = column.name,
+                .kind = Kind::kGroup,
+                .spelling = column.spelling,
+                .distinct = column.distinct};
+    }
+    if (!column.per_row || !options.user.empty()) continue;
     notify(fmt::format(
         "column {} has a value of its own in nearly every row, so an ID from it must be seen twice "
         "to be learnt. If it only names the row, leave it out with --ignore",
@@ -408,13 +305,18 @@ Schema infer_schema(const Inference& inference, TaskPool& pool) {
   notice_possible_ids(schema, notify);
   for (const SideFile& side : sides) schema.joins.push_back(join_of(side, schema));
   spell_shared_ids_alike(schema);
+  if (!options.user.empty()) settle_events(inference, schema);
   check_width(schema, header);
-  notice_leaks(sample, schema, options, notify, pool);
+  if (!schema.events) notice_leaks(sample, schema, options, notify, pool);
   schema.mean_weight = mean_weight(sample, schema);
   return schema;
 }
 
 Schema amend_schema(Schema schema, const InputOptions& options) {
+  if (schema.events && !options.time.empty() && fold(options.time) != fold(schema.events->time)) {
+    throw InputError("the model was not trained with --time {}. Leave it out, or train a new model",
+                     shell_word(options.time));
+  }
   const std::vector<Target> named = targets_as_named(schema, options);
   for (auto&& [target, now] : std::views::zip(schema.targets, named)) {
     move_role(schema, Kind::kLabel,

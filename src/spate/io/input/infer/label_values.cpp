@@ -112,7 +112,7 @@ Values infer_label(Sample sample, bool whole, const InputOptions& options, const
     if (!choose_usual_pair(counts, values)) {
       throw InputError(
           "{}: the label in column {} has the values {}. Say which mean a click with "
-          "--positive or, to predict a number, use --regress",
+          "--positive or, to predict a number, use --regress. For grades to rank by, use --rank",
           file, quote(column), quote_values(counts));
     }
   } else if (values.negative.empty()) {

@@ -9,6 +9,7 @@
 #include "spate/io/input/encode/encoder.h"
 #include "spate/io/input/encode/keys.h"
 #include "spate/io/input/files/listing.h"
+#include "spate/io/input/id_records.h"
 #include "spate/io/input/in_order.h"
 #include "spate/io/input/join/side_table.h"
 #include "spate/io/input/limits.h"
@@ -19,19 +20,6 @@ namespace spate::input {
 namespace {
 
 constexpr int64_t kMostSideEntries = std::numeric_limits<int32_t>::max() - 2;
-
-// One row whose every cell is empty.
-class BlankRow final : public Records {
- public:
-  BlankRow() {
-    header = std::make_shared<Header>("", "", Header::Style::kSparse);
-    rows = 1;
-  }
-
-  // It has no column, so only read_named() is called.
-  void read(size_t /*column*/, Cells& cells) const override { cells.clear(); }
-  std::string where(int64_t /*row*/) const override { return "an empty row"; }
-};
 
 // That by which the table's own rows are encoded.
 Schema schema_of_side(const Schema& schema, size_t join) {
@@ -89,6 +77,7 @@ struct EncodedSideChunk {
   std::vector<uint64_t> keys;
   Block block;
   uint64_t mark = 0;
+  std::vector<std::string> ids;
 };
 
 }  // namespace
@@ -186,6 +175,15 @@ void SideFile::encode_into(Schema& schema, size_t join, Allocator& allocator,
   const Schema own = schema_of_side(schema, join);
   const Encoder encoder(own, {}, /*labelled=*/false, allocator);
   const uint64_t no_key = key_of("", space_seed(joined.key));
+  const bool lists_items = schema.events && schema.events->item == joined.key;
+  const auto ids_in = [&](const Records& records) {
+    std::vector<std::string> ids;
+    if (!lists_items) return ids;
+    Cells cells;
+    records.read_named(flag_.table_key, kJoinKeyRole, cells);
+    for (int64_t row = 0; row < records.rows; ++row) ids.emplace_back(id_text(cells.single(row)));
+    return ids;
+  };
   const auto encode = [&](size_t chunk) {
     const std::unique_ptr<Records> records = parse(chunk);
     if (records->header->style() != Header::Style::kSparse)
@@ -199,11 +197,12 @@ void SideFile::encode_into(Schema& schema, size_t join, Allocator& allocator,
     }
     const std::vector<uint64_t> hashes = chunks_[chunk].row_hashes();
     return EncodedSideChunk{std::move(keys), encoder.encode_all(*records, Encoder::Form::kReady),
-                            std::reduce(hashes.begin(), hashes.end())};
+                            std::reduce(hashes.begin(), hashes.end()), ids_in(*records)};
   };
 
   constexpr size_t kChunksAtOnce = 64;
   std::vector<uint64_t> keys;
+  std::vector<std::string> ids;
   SideTable::Columns columns;
   uint64_t mark = 0;
   for (size_t first = 0; first < chunks_.size(); first += kChunksAtOnce) {
@@ -211,11 +210,12 @@ void SideFile::encode_into(Schema& schema, size_t join, Allocator& allocator,
     parallel_for_in_order(pool, std::ssize(some), [&](int64_t i) { some[i] = encode(first + i); });
     for (const EncodedSideChunk& chunk : some) {
       keys.insert(keys.end(), chunk.keys.begin(), chunk.keys.end());
+      ids.insert(ids.end(), chunk.ids.begin(), chunk.ids.end());
       append_block(chunk.block, own, columns);
       mark += chunk.mark;
     }
   }
-  append_block(encoder.encode(BlankRow()), own, columns);
+  append_block(encoder.encode(IdRecords()), own, columns);
   for (auto& [name, kept] : columns) drop_lists_of_one(kept);
 
   const auto table = std::make_shared<SideTable>(std::move(keys), std::move(columns));
@@ -230,6 +230,7 @@ void SideFile::encode_into(Schema& schema, size_t join, Allocator& allocator,
   joined.rows = table->missing_row();
   joined.digest = fmt::format("{:016x}", mark);
   joined.table = table;
+  joined.ids = std::make_shared<const std::vector<std::string>>(std::move(ids));
 }
 
 }  // namespace spate::input

@@ -8,6 +8,7 @@
 #include "spate/base/error.h"
 #include "spate/base/text.h"
 #include "spate/io/input/encode/keys.h"
+#include "spate/io/input/events/catalogue.h"
 #include "spate/io/input/text/spelling.h"
 
 namespace spate::input {
@@ -136,6 +137,7 @@ NamedTensors save_side_tables(const Schema& schema, Allocator& allocator) {
       add("numbers", kept.numbers, true);
     }
   }
+  if (schema.events) schema.events->catalogue->save(saved, allocator);
   return saved;
 }
 
@@ -150,6 +152,8 @@ void restore_side_tables(const NamedTensors& saved, Schema& schema) {
         restored_values<uint64_t>(saved, side_tensor_name(join, "rows"), {schema.joins[join].rows}),
         std::move(columns));
   }
+  if (schema.events)
+    schema.events->catalogue = std::make_shared<Catalogue>(Catalogue::restore(saved));
 }
 
 }  // namespace spate::input

@@ -59,7 +59,8 @@ std::vector<uint64_t> join_keys(const Join& join, const Records& records, std::s
 double missing_share_after_join(std::span<const std::unique_ptr<Records>> sample,
                                 const Schema& schema, const SchemaColumn& column);
 
-// All of a schema's tables, for a model's folder. Restoring throws InputError unless they fit it.
+// All of a schema's tables and any catalogue, for a model's folder. Restoring throws InputError
+// unless they fit it.
 NamedTensors save_side_tables(const Schema& schema, Allocator& allocator);
 void restore_side_tables(const NamedTensors& saved, Schema& schema);
 

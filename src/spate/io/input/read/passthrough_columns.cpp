@@ -50,7 +50,7 @@ PassthroughPtr passthrough_texts(const Records& records, std::span<const std::st
   arrow::FieldVector fields;
   arrow::ArrayVector arrays;
   for (const std::string& name : names) {
-    arrays.push_back(text_column(records, name, "for --by or --group"));
+    arrays.push_back(text_column(records, name, "for --by, --group or a ranker's groups"));
     fields.push_back(arrow::field(name, arrow::utf8()));
   }
   return arrow::RecordBatch::Make(arrow::schema(fields), records.rows, arrays);

@@ -1,0 +1,1 @@
+spate_test(retrieval SOURCES lists_test.cpp LINK Spate::retrieval)

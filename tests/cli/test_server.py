@@ -69,6 +69,8 @@ def test_a_synchronous_run_resumes_on_other_servers_or_on_none(cluster, clicks):
     job = ["train", clicks, "--label", "clicked", "--out", "model", *flags]
     for count in (2, 3):
         process = cluster.start(*job, *cluster.add_servers(count))
+        # A checkpoint's steps arrive while it is still being loaded.
+        wait_until(lambda: cluster.inspect(-1)["steps"] > 0, process)
         saved = cluster.inspect(-1)["steps"]
         wait_until(lambda saved=saved: cluster.inspect(-1)["steps"] > saved + 50, process)
         process.terminate()

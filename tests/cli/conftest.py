@@ -1,5 +1,6 @@
 import pytest
-from program import result
+from made_logs import TIMED, events
+from program import result, write_rows
 from s3_servers import seaweedfs
 from servers import Cluster
 
@@ -33,6 +34,19 @@ def model(shared, clicks):
     """A model of `clicks`. Copy it before changing it."""
     result("train", clicks, "--label", "clicked", "--epochs", 1, "--out", shared / "model")
     return shared / "model"
+
+
+@pytest.fixture(scope="session")
+def log(shared):
+    """The rows of `made_logs.events()`."""
+    return write_rows(shared / "events.csv", events())
+
+
+@pytest.fixture(scope="session")
+def sasrec(shared, log):
+    """A recommender of `log`. Copy it before changing it."""
+    result("train", log, *TIMED, "--out", shared / "sasrec")
+    return shared / "sasrec"
 
 
 @pytest.fixture

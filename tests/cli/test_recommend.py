@@ -20,17 +20,6 @@ from program import read_rows, refusal, result, run, write_rows
 ROWS = events()
 
 
-@pytest.fixture(scope="module")
-def log(shared):
-    return write_rows(shared / "events.csv", ROWS)
-
-
-@pytest.fixture(scope="module")
-def sasrec(shared, log):
-    result("train", log, *TIMED, "--out", shared / "sasrec")
-    return shared / "sasrec"
-
-
 def lists(model, data, *flags, **options):
     text = run("recommend", model, data, *flags, **options).stdout
     return by_user(csv.DictReader(io.StringIO(text)))

@@ -17,17 +17,6 @@ KINDS = pytest.mark.parametrize(
 SAMPLED = [*QUICK, "--negatives", 20, "--temperature", 0.2]
 
 
-@pytest.fixture(scope="module")
-def log(shared):
-    return write_rows(shared / "events.csv", ROWS)
-
-
-@pytest.fixture(scope="module")
-def base(shared, log):
-    result("train", log, *TIMED, "--out", shared / "base")
-    return shared / "base"
-
-
 def listed(model, data):
     result("recommend", model, data, "--out", "lists.csv")
     return read_rows("lists.csv")
@@ -80,8 +69,8 @@ def shifted(rows):
         (lambda rows: rows[:20] + [{**row, "user": ""} for row in rows], "have both a user"),
     ],
 )
-def test_a_broken_night_is_not_published(base, spoil, cause):
-    shutil.copytree(base, "model")
+def test_a_broken_night_is_not_published(sasrec, spoil, cause):
+    shutil.copytree(sasrec, "model")
     before = contents("model")
     night = ["train", write_rows("night.csv", spoil(events(seed=2))), "--init-from", "model"]
     assert cause in run(*night, "--out", "model", status=3).stderr
@@ -89,10 +78,10 @@ def test_a_broken_night_is_not_published(base, spoil, cause):
     run(*night, "--out", "model", "--force")
 
 
-def test_a_model_that_is_worse_on_valid_is_not_published(base):
+def test_a_model_that_is_worse_on_valid_is_not_published(sasrec):
     rows = events(seed=2)
     fine = write_rows("valid.csv", next_events(rows))
-    flags = ["--init-from", base, "--out", "model", "--top", 1, "--epochs", 3]
+    flags = ["--init-from", sasrec, "--out", "model", "--top", 1, "--epochs", 3]
     run("train", write_rows("same.csv", rows), *flags, "--valid", fine)
     done = run(
         "train", "same.csv", *flags, "--sparse-lr", 1000, "--lr", 1, "--valid", fine, status=3

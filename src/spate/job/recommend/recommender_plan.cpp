@@ -151,8 +151,9 @@ void plan_recommender(Plan& plan, Options options, const Plan::Start& start, Dat
   const input::EventLog& log = *plan.events;
   schema.events->catalogue = log.catalogue;
   schema.events->items = log.catalogue->size();
-  schema.events->latest = std::max(
-      log.counts.latest, base != nullptr ? base->card.schema.events->latest : log.counts.latest);
+  schema.events->latest = log.counts.latest;
+  if (base != nullptr)
+    schema.events->latest = std::max(log.counts.latest, base->card.schema.events->latest);
   for (Join& join : schema.joins) join.ids.reset();
 
   choose_rates(model, start, log.examples, options);

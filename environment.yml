@@ -30,6 +30,10 @@ dependencies:
   - libgrpc=1.82
   - libonnx=1.22
   - nanobind=2.12
+  - libboost-headers=1.91
+  - simdjson=4
+  - prometheus-cpp=1.3
+  - librdkafka=2
   # Tests and benchmarks
   - gtest
   - benchmark
@@ -44,6 +48,9 @@ dependencies:
   - python-xxhash
   - seaweedfs  # an S3 server
   - grpcurl  # a gRPC client
+  - python-confluent-kafka
+  - prometheus_client
+  - pip
   # Linters
   - clang-tools=22
   - clang-22  # for clang-tidy's headers, and to build under the sanitizers

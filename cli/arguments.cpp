@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include <algorithm>
 #include <array>
 #include <map>
 
@@ -19,7 +20,7 @@ struct Subcommand {
   const char* example;
 };
 
-constexpr std::array<Subcommand, 10> kSubcommands = {{
+constexpr std::array<Subcommand, 11> kSubcommands = {{
     {kTrain, "DATA... --out MODEL", "Train a model on raw rows",
      "clicks.csv --label clicked --out model"},
     {kEval, "MODEL DATA...", "Measure a model on labelled rows", "model tomorrow.csv"},
@@ -27,6 +28,8 @@ constexpr std::array<Subcommand, 10> kSubcommands = {{
      "model tomorrow.csv --keep user,item --out scores.csv"},
     {kRecommend, "MODEL EVENTS...", "Write a list of items for each user, from their events",
      "model events.csv --top 10 --out lists.csv"},
+    {kServe, "MODEL", "Answer requests over HTTP, with the folder's latest model",
+     "model --listen 127.0.0.1:8000"},
     {kExport, "MODEL --onnx FILE | MODEL [EVENTS...] --vectors COL --out FILE",
      "Write a model as an ONNX graph, or a recommender's vectors", "model --onnx model.onnx"},
     {kRollback, "MODEL", "Put back the model that the last run replaced", "model"},
@@ -79,12 +82,12 @@ CLI::App* add_subcommand(CLI::App& parent, const Subcommand& subcommand, Typed& 
   app->usage(fmt::format("spate {} {}{}[OPTIONS]", name, subcommand.usage,
                          *subcommand.usage != 0 ? " " : ""));
   app->footer(fmt::format("For example: spate {} {}", name, subcommand.example));
-  if ((subcommand.command & (kEval | kPredict | kRecommend | kExport | kRollback)) != 0) {
+  if ((subcommand.command & (kEval | kPredict | kRecommend | kExport | kRollback | kServe)) != 0) {
     app->add_option("MODEL", typed.model, "The model's folder")->option_text(" ");
   }
   app->add_option("--config", typed.config, "Read options from a TOML file; flags win")
       ->option_text("FILE");
-  if (subcommand.command != kServer) {
+  if ((subcommand.command & (kServer | kServe)) == 0) {
     app->add_flag("--json", typed.json, "Print the result as one JSON object, and nothing else");
   }
   Options defaults;
@@ -106,6 +109,19 @@ void refuse_unknown(const CLI::App& app, const std::string& word) {
     throw InputError("{} is not a command.{} See spate --help.", quote(typed),
                      suggest(typed, known));
   }
+  if (app.get_name() == "server" && (!word.starts_with('-') || typed == "--grpc")) {
+    throw InputError(
+        "spate server holds a part of a table for a training job, and does not take {}. To answer "
+        "requests with a model, use spate serve MODEL.",
+        quote(typed));
+  }
+  constexpr std::array kOfServer = {"--dir", "--max-memory", "--checkpoint-seconds"};
+  if (app.get_name() == "serve" && std::ranges::contains(kOfServer, typed)) {
+    throw InputError(
+        "spate serve answers requests with a model, and does not take {}. For a training job's "
+        "parameter server, use spate server --dir DIR.",
+        quote(typed));
+  }
   throw InputError("spate {0} does not take {1}.{2} See spate {0} --help.", app.get_name(),
                    quote(typed), suggest(typed, known));
 }
@@ -121,8 +137,8 @@ Request request_of(Command command, const Typed& typed) {
   if (command == kExport && typed.model.empty()) {
     throw InputError("export needs a model: spate export MODEL --onnx FILE");
   }
-  if (command == kRollback && typed.model.empty()) {
-    throw InputError("rollback needs a model: spate rollback MODEL");
+  if ((command & (kRollback | kServe)) != 0 && typed.model.empty()) {
+    throw InputError("{0} needs a model: spate {0} MODEL", command);
   }
   if (typed.words.contains("valid") && !request.settings.has("data")) {
     throw InputError(

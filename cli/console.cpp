@@ -61,6 +61,8 @@ void Console::notice(std::string_view sentence) {
   print(fmt::format("Note: {}\n", escape_controls(sentence)));
 }
 
+void Console::status(std::string_view line) { print(escape_controls(line) + "\n"); }
+
 void Console::training_starts(const Outlook& outlook) {
   passes_ = outlook.passes;
   start_.reset();

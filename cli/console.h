@@ -29,6 +29,7 @@ class Console final : public Observer {
 
   std::stop_token stop_token() const override { return stop_; }
   void notice(std::string_view sentence) override;
+  void status(std::string_view line) override;
   void training_starts(const Outlook& outlook) override;
   void step_done(const Progress& progress, const StepScope* scope) override;
   void pass_done(const PassResult& result) override;

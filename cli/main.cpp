@@ -26,6 +26,7 @@ std::optional<Result> run(const Request& request, Observer& observer, Communicat
   if (request.command == kEval) return eval(request.model, settings, observer, ranks);
   if (request.command == kPredict) return predict(request.model, settings, observer, ranks);
   if (request.command == kServer) serve(settings, observer);
+  if (request.command == kServe) serve_model(request.model, settings, observer);
   require_same_settings(settings, ranks);
   if (!ranks.rank().is_first()) return std::nullopt;
   if (request.command == kRecommend) return recommend(request.model, settings, observer);
@@ -78,7 +79,7 @@ int run(std::span<char*> arguments) {
     own_process();
     // Servers and their workers are each on their own, whatever started them.
     if (const Options options = request->settings.options();
-        request->command != kServer && options.mode != "async") {
+        (request->command & (kServer | kServe)) == 0 && options.mode != "async") {
       if (request->command == kTrain) refuse_unconnected_tasks();
       cluster.join(options.peer_timeout);
     }

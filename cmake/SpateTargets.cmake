@@ -50,7 +50,7 @@ function(spate_library name)
   target_compile_features(spate_${name} INTERFACE $<INSTALL_INTERFACE:cxx_std_23>)
 
   # Under the sanitizers, these take far longer to optimise than to run.
-  if(SPATE_SANITIZE AND name MATCHES "^(assess|config|job|onnx|output|report|rpc|saved)$")
+  if(SPATE_SANITIZE AND name MATCHES "^(assess|config|inference|job|onnx|output|report|rpc|saved)$")
     target_compile_options(spate_${name} PRIVATE -O0)
   endif()
 

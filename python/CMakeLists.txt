@@ -15,8 +15,8 @@ endforeach()
 list(TRANSFORM sources PREPEND ${package}/ OUTPUT_VARIABLE copies)
 
 nanobind_add_module(spate_python STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN spate
-  native/arrays.cpp native/bind_commands.cpp native/bind_parts.cpp native/bind_settings.cpp
-  native/job_thread.cpp native/module.cpp native/watcher.cpp
+  native/arrays.cpp native/bind_commands.cpp native/bind_model.cpp native/bind_parts.cpp
+  native/bind_settings.cpp native/job_thread.cpp native/module.cpp native/watcher.cpp
   ${PROJECT_SOURCE_DIR}/cli/console.cpp ${copies})
 set_target_properties(spate_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} UNITY_BUILD_BATCH_SIZE 0)
@@ -24,7 +24,7 @@ target_include_directories(spate_python PRIVATE ${PROJECT_SOURCE_DIR})
 option(SPATE_BUNDLED "The Python package will have private copies of its libraries" OFF)
 target_compile_definitions(spate_python PRIVATE SPATE_VERSION="${PROJECT_VERSION}"
   SPATE_BUNDLED=$<IF:$<BOOL:${SPATE_BUNDLED}>,true,false>)
-target_link_libraries(spate_python PRIVATE Spate::parts Spate::serve)
+target_link_libraries(spate_python PRIVATE Spate::inference Spate::parts)
 # Nothing but the module's entry is exported, so nothing can bind to another extension's symbols.
 target_link_options(spate_python PRIVATE LINKER:--exclude-libs,ALL)
 

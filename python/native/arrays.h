@@ -48,4 +48,10 @@ Array array_of(std::vector<T> values) {
   return array_of(std::move(values), shape);
 }
 
+// [rows] of one target, and [rows, targets] of several.
+inline Array array_of_scores(std::vector<float> scores, int64_t targets) {
+  const int64_t rows = std::ssize(scores) / targets;
+  return array_of(std::move(scores), targets == 1 ? Shape{rows} : Shape{rows, targets});
+}
+
 }  // namespace spate::python

@@ -4,15 +4,11 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
-#include <nlohmann/json.hpp>
 
 #include "python/native/arrays.h"
 #include "python/native/watcher.h"
-#include "spate/io/model/model_writer.h"
 #include "spate/job/commands.h"
 #include "spate/parts/loader.h"
-#include "spate/saved/model_card.h"
-#include "spate/serve/predictor.h"
 
 namespace spate::python {
 namespace {
@@ -53,9 +49,7 @@ TrainResult train_alone(const Settings& settings, Observer& observer) {
 Array scores(const Path& model, const Settings& settings, const Callbacks& callbacks) {
   Scores found = watched(
       callbacks, [&](Observer& observer) { return predict_in_memory(model, settings, observer); });
-  const int64_t rows = std::ssize(found.values) / found.targets;
-  return array_of(std::move(found.values),
-                  found.targets == 1 ? Shape{rows} : Shape{rows, found.targets});
+  return array_of_scores(std::move(found.values), found.targets);
 }
 
 // Its two columns of IDs, each as its name, whether they are integers, and the IDs; then the ranks
@@ -94,28 +88,8 @@ Arrays encode(const Path& model, const Settings& settings, const Callbacks& call
   return arrays;
 }
 
-Array embeddings(const Predictor& predictor, const std::string& column,
-                 const std::vector<std::string>& ids) {
-  std::vector<float> vectors;
-  {
-    const nb::gil_scoped_release released;
-    vectors = predictor.embeddings(column, std::vector<std::string_view>(ids.begin(), ids.end()));
-  }
-  return array_of(std::move(vectors), {std::ssize(ids), predictor.dim()});
-}
-
-std::string describe(const Path& model) {
-  return ModelCard::described_by(ModelReader(model), model)
-      .json()
-      .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
-
-void copy(const Path& model, const Path& to) {
-  JobThread thread;
-  thread.run([&] {
-    TaskPool pool(available_cores());
-    copy_model(model, to, "the path", pool, thread.stop_token());
-  });
+void serve_folder(const Path& model, const Settings& settings, const Callbacks& callbacks) {
+  watch(callbacks, [&](Observer& observer) { serve_model(model, settings, observer); });
 }
 
 }  // namespace
@@ -132,11 +106,7 @@ void bind_commands(nb::module_& module) {
   module.def("encode", encode, "model"_a, "settings"_a, "audience"_a);
   module.def("export", on_folder<export_model>, "model"_a, "settings"_a, "audience"_a);
   module.def("rollback", on_folder<rollback>, "model"_a, "settings"_a, "audience"_a);
-  module.def("describe", describe, "model"_a);
-  module.def("copy", copy, "model"_a, "to"_a);
-  nb::class_<Predictor>(module, "Predictor")
-      .def(nb::init<Path>(), "model"_a, nb::call_guard<nb::gil_scoped_release>())
-      .def("embeddings", embeddings, "column"_a, "ids"_a);
+  module.def("serve", serve_folder, "model"_a, "settings"_a, "audience"_a);
 }
 
 }  // namespace spate::python

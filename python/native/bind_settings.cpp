@@ -55,7 +55,8 @@ void bind_settings(nb::module_& module) {
       .value("RECOMMEND", kRecommend)
       .value("INSPECT", kInspect)
       .value("EXPORT", kExport)
-      .value("ROLLBACK", kRollback);
+      .value("ROLLBACK", kRollback)
+      .value("SERVE", kServe);
   module.def("options", options_of, "command"_a);
 
   nb::class_<Settings>(module, "Settings")

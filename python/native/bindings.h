@@ -17,6 +17,7 @@ namespace nb = nanobind;
 void bind_settings(nb::module_& module);
 void bind_watcher(nb::module_& module);
 void bind_commands(nb::module_& module);
+void bind_model(nb::module_& module);
 void bind_parts(nb::module_& module);
 
 // A message may quote a path or a user's file, which need be neither UTF-8 nor fit to print.

@@ -50,5 +50,6 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): the 
   bind_settings(module);
   bind_watcher(module);
   bind_commands(module);
+  bind_model(module);
   bind_parts(module);
 }

@@ -58,6 +58,10 @@ class Watcher final : public Observer {
     if (console_) console_->pass_done(result);
   }
 
+  void status(std::string_view line) override {
+    if (console_) console_->status(line);
+  }
+
   void rows_done(int64_t rows, double share) override {
     if (console_) console_->rows_done(rows, share);
   }

@@ -23,7 +23,7 @@ from spate._errors import (
     PeerError,
     Rejected,
 )
-from spate._model import Model, inspect, load, rollback, train
+from spate._model import Model, inspect, load, rollback, serve, train
 
 __version__: str = _core.version
 
@@ -43,6 +43,7 @@ __all__ = [
     "inspect",
     "load",
     "rollback",
+    "serve",
     "train",
 ]
 

@@ -1,9 +1,10 @@
-"""Turns pandas's frames and NumPy's columns into Arrow's, whatever they hold.
+"""Turns pandas's frames, NumPy's columns and dicts into Arrow's, whatever they hold.
 
 pyarrow's own conversion refuses a whole frame for one odd column, even one that the model does not
 use. Here such a column becomes the text that `to_csv` would write, so its IDs have the same keys.
 """
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,13 @@ def table_of_frame(frame: Any, *, with_index: bool) -> pa.Table:
     return pa.table(
         [array_of(values) for _, values in columns], names=[_name_of(name) for name, _ in columns]
     )
+
+
+def table_of_rows(rows: Sequence[Mapping[str, Any]], shared: Mapping[str, Any]) -> pa.Table:
+    names = list(dict.fromkeys(name for row in [*rows, shared] for name in row))
+    columns = ((row.get(name, shared.get(name)) for row in rows) for name in names)
+    arrays = [array_of(np.fromiter(values, object, len(rows))) for values in columns]
+    return pa.table(arrays, names=[_name_of(name) for name in names])
 
 
 def array_of(column: Any) -> pa.Array | pa.ChunkedArray:

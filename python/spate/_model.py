@@ -17,9 +17,10 @@ from numpy.typing import NDArray
 
 from spate import _core
 from spate._core import Command
+from spate._dicts import Row, is_dicts, request_of, rows_of
 from spate._errors import InputError
-from spate._progress import Callback, audience
-from spate._settings import Data, Option, Path, refuse_others, settings_of
+from spate._progress import Callback, audience, tell
+from spate._settings import Data, Option, Path, Table, refuse_others, settings_of
 from spate._values import text_of
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
@@ -49,7 +50,7 @@ def train(
     `data` and `valid` are paths or tables, and `join` may be a dict of those by their keys. Without
     `out`, the model is in a temporary folder until it is saved. `callback` is called with each
     `Step`. Ctrl-C, or an exception from the callback, stops the run after saving a checkpoint in
-    `out`.
+    `out`. With `follow` or `publish_every` it trains live, until that or the end of a pipe.
     """
     settings = settings_of(Command.TRAIN, {"data": data, "label": label, **options})
     scratch = None if settings.has("out") else _Scratch()
@@ -57,9 +58,12 @@ def train(
         settings.set("out", [os.fsencode(scratch.path)])
     folder = pathlib.Path(settings.out()).absolute()
     _core.train(settings, audience(progress, callback, resumable=not scratch))
-    model = Model(folder)
-    model._scratch = scratch
-    return model
+    return scratch.model() if scratch else Model(folder)
+
+
+def serve(path: Path, *, progress: bool = True, **options: Option) -> None:
+    """Answer requests with the folder's latest model until Ctrl-C, as `spate serve` does."""
+    _core.serve(_folder_of(path), settings_of(Command.SERVE, options), audience(progress))
 
 
 def load(path: Path) -> Model:
@@ -69,7 +73,7 @@ def load(path: Path) -> Model:
 
 def rollback(path: Path, *, force: bool = False) -> Model:
     """Put back the model that the folder's last run replaced, as `spate rollback` does."""
-    folder = os.fspath(path)  # once, since a Model stands for its folder only until then
+    folder = _folder_of(path)
     _core.rollback(folder, settings_of(Command.ROLLBACK, {"force": force}), audience(False))
     return Model(folder)
 
@@ -83,6 +87,8 @@ def inspect(data: Data, *, progress: bool = True, **options: Option) -> dict[str
 class Model:
     """A trained model. Its weights are in its folder, and it stands for that folder as a path.
 
+    It keeps those files open, so it stays the same model whatever is saved there later.
+
     Attributes:
         summary: What `spate train --json` printed, such as `auc` and `rows`.
         schema: How it reads each column.
@@ -92,7 +98,8 @@ class Model:
     def __init__(self, path: Path) -> None:
         self._folder = pathlib.Path(path).absolute()
         self._scratch: _Scratch | None = None
-        described = _parse(_core.describe(self._folder))
+        self._files: _core.SavedModel | None = _core.SavedModel(self._folder)
+        described = _parse(self._files.describe())
         self.summary: dict[str, Any] = described["result"]
         self.schema: dict[str, Any] = described["schema"]
         self.options: dict[str, Any] = {
@@ -121,11 +128,27 @@ class Model:
 
         A row that is skipped under `max_bad_rows` gets NaN. With `out`, the scores are written
         to that file as `spate predict` writes them, and its summary is returned.
+
+        `data` may also be a dict of one row, a dict of columns, or a list of rows. For those and
+        for small tables, the first call loads the model, which then stays in memory.
         """
-        settings = settings_of(Command.PREDICT, {"data": data, "out": out, **options})
+        is_plain = out is None and not options
+        if is_plain and is_dicts(data):
+            rows, shared = rows_of(data, self._predictor.columns_of_lists)
+            return self._predictor.score(request_of(rows=rows, shared=shared))
+        settings = self._settings(Command.PREDICT, {"data": data, "out": out, **options})
         if settings.has("out"):
-            return _parse(_core.predict(self._checked_folder(), settings, audience(progress)))
-        return _core.scores(self._checked_folder(), settings, audience(progress))
+            return _parse(_core.predict(self._folder, settings, audience(progress)))
+        if (
+            is_plain
+            and isinstance(data, Table)
+            and (found := self._predictor.score_table(settings))
+        ):
+            scores, notices = found
+            for notice in notices:
+                tell(notice, progress)
+            return scores
+        return _core.scores(self._folder, settings, audience(progress))
 
     @overload
     def recommend(
@@ -157,10 +180,34 @@ class Model:
         It gives the columns that `spate recommend` writes, by name, which any data frame takes.
         With `out`, they are written to that file, and its summary is returned.
         """
-        settings = settings_of(Command.RECOMMEND, {"data": data, "top": top, "out": out, **options})
+        settings = self._settings(
+            Command.RECOMMEND, {"data": data, "top": top, "out": out, **options}
+        )
         if settings.has("out"):
-            return _parse(_core.recommend(self._checked_folder(), settings, audience(progress)))
-        return _columns_of(_core.lists(self._checked_folder(), settings, audience(progress)))
+            return _parse(_core.recommend(self._folder, settings, audience(progress)))
+        return _columns_of(_core.lists(self._folder, settings, audience(progress)))
+
+    def recommend_for(
+        self,
+        history: Iterable[object],
+        top: int = 10,
+        *,
+        user: object = None,
+        shared: Row | None = None,
+        repeat: bool = False,
+    ) -> Columns:
+        """The `items` and `scores` of one user's list, as POST /recommend gives them.
+
+        `history` has items, or dicts of events, from the earliest on. The first call loads the
+        model, which then stays in memory.
+        """
+        if isinstance(history, str | bytes):
+            raise TypeError("history takes several items. Put a single one in a list.")
+        request = request_of(
+            history=list(history), top=int(top), user=user, shared=shared, repeat=bool(repeat)
+        )
+        items, scores = self._predictor.recommend(request)
+        return {"items": np.array(items, object), "scores": scores}
 
     def similar(self, items: object, top: int = 10) -> Columns:
         """For one of a recommender's items, or each of several, the others that are most like it.
@@ -169,24 +216,24 @@ class Model:
         """
         several = isinstance(items, Iterable) and not isinstance(items, str | bytes)
         ids = _texts_of(items if isinstance(items, Iterable) and several else [items])
-        settings = settings_of(Command.RECOMMEND, {"top": top})
-        return _columns_of(_core.similar(self._checked_folder(), ids, settings, audience(False)))
+        settings = self._settings(Command.RECOMMEND, {"top": top})
+        return _columns_of(_core.similar(self._folder, ids, settings, audience(False)))
 
     def evaluate(self, data: Data, *, progress: bool = True, **options: Option) -> dict[str, Any]:
         """What `spate eval --json` says of labelled rows, such as `auc` and `logloss`."""
-        settings = settings_of(Command.EVAL, {"data": data, **options})
-        return _parse(_core.eval(self._checked_folder(), settings, audience(progress)))
+        settings = self._settings(Command.EVAL, {"data": data, **options})
+        return _parse(_core.eval(self._folder, settings, audience(progress)))
 
     def save(self, path: Path) -> None:
         """Copy it to a folder that is new, empty or an earlier model, all at once."""
-        _core.copy(self._checked_folder(), path)
+        self._saved().copy(path)
 
     def export_onnx(
         self, path: Path, *, progress: bool = True, **options: Option
     ) -> dict[str, Any]:
         """Write it as `spate export` does, and return that command's summary."""
-        settings = settings_of(Command.EXPORT, {"onnx": path, **options})
-        return _parse(_core.export(self._checked_folder(), settings, audience(progress)))
+        settings = self._settings(Command.EXPORT, {"onnx": path, **options})
+        return _parse(_core.export(self._folder, settings, audience(progress)))
 
     def export_vectors(
         self, column: str, path: Path, *, progress: bool = True, **options: Option
@@ -195,14 +242,14 @@ class Model:
 
         Those of users come from their events, which are `data`.
         """
-        settings = settings_of(Command.EXPORT, {"vectors": column, "out": path, **options})
-        return _parse(_core.export(self._checked_folder(), settings, audience(progress)))
+        settings = self._settings(Command.EXPORT, {"vectors": column, "out": path, **options})
+        return _parse(_core.export(self._folder, settings, audience(progress)))
 
     def encode(self, data: Data, **options: Option) -> dict[str, NDArray[Any]]:
         """Raw rows as the inputs of the exported graph, by name. Options say how to read them."""
         refuse_others("encode", Command.PREDICT, options, _ENCODE_OPTIONS)
-        settings = settings_of(Command.PREDICT, {"data": data, **options})
-        return _core.encode(self._checked_folder(), settings, audience(progress=False))
+        settings = self._settings(Command.PREDICT, {"data": data, **options})
+        return _core.encode(self._folder, settings, audience(progress=False))
 
     def embeddings(self, field: str, ids: Iterable[object]) -> NDArray[np.float32]:
         """The vectors of some values of a column, as [ids, dim]. An unseen one gives zeros.
@@ -216,10 +263,18 @@ class Model:
 
     @cached_property
     def _predictor(self) -> _core.Predictor:
-        return _core.Predictor(self._checked_folder())
+        return self._saved().load()
 
     def __fspath__(self) -> str:
-        return os.fspath(self._checked_folder())
+        """Once another model has taken its folder, that of a copy of it."""
+        self._files = self._saved()
+        return os.fspath(self._folder if self._is_in_its_folder() else self._copy.path)
+
+    @cached_property
+    def _copy(self) -> _Scratch:
+        copy = _Scratch()
+        self.save(copy.path)
+        return copy
 
     def __repr__(self) -> str:
         rows = self.summary["table_rows"]
@@ -231,14 +286,19 @@ class Model:
         self.save(copy.path)
         return _unpickle, ({file.name: file.read_bytes() for file in copy.path.iterdir()},)
 
-    def _checked_folder(self) -> pathlib.Path:
-        """Another run may have saved over it, and its scores must not pass for this model's."""
-        if Model(self._folder).digest != self.digest:
-            raise InputError(
-                f"{str(self._folder)!r} has been replaced by another model. Open that with "
-                "spate.load, or give each run a folder of its own."
-            )
-        return self._folder
+    def _saved(self) -> _core.SavedModel:
+        return self._files or _core.SavedModel(self._folder)
+
+    def _settings(self, command: Command, options: dict[str, Option]) -> _core.Settings:
+        settings = settings_of(command, options)
+        self._saved().give_to(settings)
+        return settings
+
+    def _is_in_its_folder(self) -> bool:
+        try:
+            return Model(self._folder).digest == self.digest
+        except InputError:
+            return False
 
 
 class _Scratch:
@@ -251,6 +311,20 @@ class _Scratch:
         self.path = private / "model"
         self.path.mkdir()
 
+    def model(self) -> Model:
+        """Nothing can save over it until its path is given out, so it keeps no file open."""
+        model = Model(self.path)
+        model._scratch, model._files = self, None
+        return model
+
+
+def _folder_of(path: Path) -> Path:
+    """For what acts on whichever model a folder holds."""
+    if not isinstance(path, Model):
+        return path
+    path._files = path._saved()
+    return path._folder
+
 
 def _remove(folder: pathlib.Path, owner: int) -> None:
     if os.getpid() == owner:  # a forked child has only borrowed it
@@ -261,9 +335,7 @@ def _unpickle(files: dict[str, bytes]) -> Model:
     scratch = _Scratch()
     for name, contents in files.items():
         (scratch.path / name).write_bytes(contents)
-    model = Model(scratch.path)
-    model._scratch = scratch
-    return model
+    return scratch.model()
 
 
 def _texts_of(ids: Iterable[object]) -> list[str]:

@@ -24,6 +24,14 @@ def audience(
     return _core.Audience(_write if progress else None, _columns(), warn, callback, resumable)
 
 
+def tell(notice: str, progress: bool) -> None:
+    """As a job would give a notice."""
+    if progress:
+        _write(f"Note: {notice}\n")
+    else:
+        warn(notice)
+
+
 def warn(notice: str) -> None:
     """Blames the first caller outside this package."""
     level = 1

@@ -8,6 +8,7 @@ from typing import Protocol, TypeAlias, runtime_checkable
 import numpy as np
 
 from spate import _core
+from spate._dicts import Dicts, is_dicts, rows_of
 from spate._errors import InputError
 
 
@@ -19,7 +20,7 @@ class Table(Protocol):
 
 
 Path: TypeAlias = str | os.PathLike[str]
-Data: TypeAlias = Path | Table | Sequence[Path | Table]
+Data: TypeAlias = Path | Table | Dicts | Sequence[Path | Table]
 Option: TypeAlias = Data | float | Iterable[str | float] | Mapping[str, Path | Table] | None
 
 # The options that take data, and what messages call a table that they are given.
@@ -101,6 +102,10 @@ def _set_joins(settings: _core.Settings, tables: Mapping[str, object]) -> None:
 
 
 def _set_data(settings: _core.Settings, option: str, data: object) -> None:
+    if is_dicts(data):
+        from spate._frames import table_of_rows  # here, since only these need pyarrow
+
+        data = table_of_rows(*rows_of(data))
     parts = data if isinstance(data, list | tuple) else [data]
     words = []
     for number, part in enumerate(parts, 1):
@@ -112,7 +117,7 @@ def _set_data(settings: _core.Settings, option: str, data: object) -> None:
             words.append(_word(part))
         else:
             raise TypeError(
-                f"{option} takes a path, a pandas, Polars or Arrow table or stream, or a list of "
-                f"those, not {type(part).__name__}"
+                f"{option} takes a path, a pandas, Polars or Arrow table or stream, a dict, or "
+                f"a list of those, not {type(part).__name__}"
             )
     settings.set(option, words)

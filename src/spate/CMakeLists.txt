@@ -33,7 +33,9 @@ add_subdirectory(rpc)
 add_subdirectory(config)
 add_subdirectory(saved)
 
+add_subdirectory(serve)
+add_subdirectory(inference)
+
 add_subdirectory(job)
 
 add_subdirectory(parts)
-add_subdirectory(serve)

@@ -25,6 +25,7 @@ class CoverageMeter {
 
   // Of all the ranks' batches. Each rank calls it.
   Coverage coverage(Communicator& ranks = alone()) const;
+  int64_t rows() const { return rows_; }  // this rank's
   // In this rank's batches, each taken by itself. `feature` is its place in features_of().
   int64_t distinct_ids(size_t feature) const { return counts_.at(feature).distinct; }
 

@@ -269,9 +269,8 @@ std::vector<std::string> Departures::emptied_columns() const {
 
 std::vector<std::string> describe_drift(const Schema& schema, std::span<const Norm> norms,
                                         const Profile& found) {
-  constexpr int64_t kFewestRows = 50;
   constexpr int64_t kMostNotices = 5;
-  if (found.rows < kFewestRows) return {};
+  if (found.rows < kFewestRowsForDrift) return {};
 
   const int64_t rows = independent_rows(schema, found);
   std::vector<std::string> notices;

@@ -67,6 +67,8 @@ struct Departures {
   std::vector<std::string> emptied_columns() const;
 };
 
+inline constexpr int64_t kFewestRowsForDrift = 50;
+
 // A notice for each of the first few columns that are far from what they were in training: far more
 // often missing or unseen, or on another scale. It looks for broken feeds, and lets ordinary drift
 // pass. There is at least one norm, and a column may fit any.

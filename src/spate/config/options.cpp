@@ -115,7 +115,7 @@ OptionList files(InputOptions& o) {
        {.role = kRun, .choices = {"dmy", "mdy", "ymd"}}},
       {"slots", &o.slots, "NAME,...", "The names of a multislot file's slots", {.role = kRecipe}},
       {"max-bad-rows", &o.max_bad_rows, "N",
-       "Skip and count up to this many rows that cannot be read"},
+       "Skip and count up to this many rows that cannot be read. Without it, a live run skips any number"},
   };
 }
 
@@ -288,6 +288,26 @@ OptionList continuing(Options& o) {
   };
 }
 
+OptionList live(Options& o) {
+  return {
+      {"follow", &o.follow, "", "Train live: go on reading the files as they grow, and new ones as they come"},
+      {"publish-every", &o.publish_every, "SECONDS",
+       "Train live, and commit what has changed this often. Without it: 1 for --follow and for "
+       "kafka://HOST:PORT/TOPIC", {.range = {0, 1e6, true}}},
+      {"kafka-config", &o.kafka_config, "FILE",
+       "Properties for librdkafka, such as those of SASL and TLS, as a KEY=VALUE on each line"},
+  };
+}
+
+OptionList serving(Options& o) {
+  return {
+      {"listen", &o.http, "HOST:PORT", "Where to serve HTTP; port 0 takes any that is free"},
+      {"grpc", &o.grpc, "HOST:PORT", "Serve the Open Inference Protocol over gRPC too, here"},
+      {"threads", &o.threads, "N", "How many threads read requests, and how many score large ones. Without it: every core",
+       {.range = {1, 4096}}},
+  };
+}
+
 OptionList rolling_back(Options& o) {
   return {
       {"force", &o.force, "", "Bring back a model that an earlier rollback withdrew"},
@@ -360,13 +380,13 @@ OptionList server(Options& o) {
 OptionList security(SecurityOptions& o) {
   return {
       {"tls-cert", &o.certificate, "FILE", "The server's certificate, in PEM",
-       {.commands = kServer}},
-      {"tls-key", &o.key, "FILE", "Its private key", {.commands = kServer}},
+       {.commands = kServer | kServe}},
+      {"tls-key", &o.key, "FILE", "Its private key", {.commands = kServer | kServe}},
       {"tls-ca", &o.authority, "FILE",
        "Use TLS, and trust the servers that this certificate vouches for",
        {.commands = kTrain | kInspect}},
       {"token-file", &o.token_file, "FILE",
-       "A secret that servers and their workers share, in place of SPATE_TOKEN"},
+       "A secret that servers and their clients share, in place of SPATE_TOKEN"},
       {"insecure", &o.insecure, "", "Allow addresses other than loopback without TLS and a token"},
   };
 }
@@ -415,8 +435,8 @@ OptionList memory(Options& o) {
 }  // namespace
 
 std::string_view format_as(Command command) {
-  constexpr std::array kNames = {"train", "eval",   "predict", "inspect",  "synth",
-                                 "demo",  "server", "export",  "rollback", "recommend"};
+  constexpr std::array kNames = {"train",  "eval",   "predict",  "inspect",   "synth", "demo",
+                                 "server", "export", "rollback", "recommend", "serve"};
   return kNames.at(std::countr_zero<unsigned>(command));
 }
 
@@ -441,11 +461,14 @@ std::vector<Option> declare(Options& options) {
   add("Training", kTrain, training(options));
   add("Table", kTrain, table(options));
   add("Continuing", kTrain, continuing(options));
+  add("Live", kTrain, live(options));
+  add("Serving", kServe, serving(options));
   add("Rolling back", kRollback, rolling_back(options));
   add("Several processes", kTrain, cluster(options));
   add("With servers", kTrain, with_servers(options));
   add("Server", kServer, server(options));
-  add("Security", kTrain | kInspect | kServer, security(options.security), /*per_rank=*/true);
+  add("Security", kTrain | kInspect | kServer | kServe, security(options.security),
+      /*per_rank=*/true);
   add("Machine", kComputing, machine(options), /*per_rank=*/true);
   add("Memory", kTrain | kScoring, memory(options), /*per_rank=*/true);
   return all;

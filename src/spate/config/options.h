@@ -82,6 +82,10 @@ struct Options {
   std::string init_from;
   bool force = false;
 
+  bool follow = false;
+  std::optional<float> publish_every;
+  std::string kafka_config;
+
   std::string compress = "none";
   DgcOptions dgc;
   std::string wire = "fp32";
@@ -103,6 +107,9 @@ struct Options {
   std::string dir;
   size_t max_memory = 0;
   double checkpoint_seconds = 0;
+
+  std::string http = "127.0.0.1:8000";
+  std::string grpc;
 
   std::string device = "cpu";
   std::string precision = "auto";
@@ -133,6 +140,7 @@ enum Command : unsigned {
   kExport = 128,
   kRollback = 256,
   kRecommend = 512,
+  kServe = 1024,
 };
 
 std::string_view format_as(Command command);

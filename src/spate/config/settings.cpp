@@ -95,6 +95,11 @@ Settings& Settings::give_frame(const std::string& name, std::shared_ptr<const Fr
   return *this;
 }
 
+Settings& Settings::give_model(std::shared_ptr<const ModelReader> model) {
+  model_ = std::move(model);
+  return *this;
+}
+
 void Settings::fill_from(const Settings& others, Option::Role role) {
   Options scratch;
   for (const Option& option : declared(scratch)) {

@@ -14,6 +14,8 @@
 
 namespace spate {
 
+class ModelReader;
+
 // A plain value. What sets an option checks it, and throws InputError if the command has no such
 // option or the option no such value.
 class Settings {
@@ -31,6 +33,9 @@ class Settings {
   Settings& set_typed(std::string_view name, const Items& words);
   // Has that name mean a data frame, wherever it is given as data.
   Settings& give_frame(const std::string& name, std::shared_ptr<const Frame> frame);
+  // Has a command use this model, whatever its folder holds by then. Null for none.
+  Settings& give_model(std::shared_ptr<const ModelReader> model);
+  const std::shared_ptr<const ModelReader>& model() const { return model_; }
 
   // Takes from `others` what is unsaid here, for options of this role or a later one.
   void fill_from(const Settings& others, Option::Role role = Option::Role::kIncidental);
@@ -58,6 +63,7 @@ class Settings {
   Command command_;
   std::map<std::string, Items, std::less<>> items_;
   Frames frames_;
+  std::shared_ptr<const ModelReader> model_;
 };
 
 class Communicator;

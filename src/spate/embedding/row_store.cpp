@@ -63,12 +63,44 @@ std::vector<uint64_t> RowStore::erase_if(FunctionRef<bool(Row)> unwanted) {
   return erased;
 }
 
+void RowStore::erase(uint64_t key) {
+  const Row row = find(key);
+  if (!row) return;
+  --rows_by_space_[row.space()];
+  const uint32_t slot = slot_of(key);
+  const uint32_t number = slots_[slot] & mask_;
+  unlink(slot);
+  if (const Row last = (*this)[--size_]; last.data() != row.data()) {
+    uint32_t& moved = slots()[slot_of(last.key())];
+    moved = (moved & ~mask_) | number;
+    std::memcpy(row.data(), last.data(), layout_.stride);
+  }
+  slabs_.resize(slabs_for(layout_, size_));
+  if (slots_for(size_) <= mask_) resize_index(slots_for(size_));
+}
+
+uint32_t RowStore::slot_of(uint64_t key) const {
+  uint32_t at = static_cast<uint32_t>(table_hash(key)) & mask_;
+  while ((*this)[(slots_[at] & mask_) - 1].key() != key) at = (at + 1) & mask_;
+  return at;
+}
+
+// Later slots move back into the gap, unless that would put one before its own place.
+void RowStore::unlink(uint32_t slot) {
+  for (uint32_t at = (slot + 1) & mask_; slots_[at] != 0; at = (at + 1) & mask_) {
+    const auto home = static_cast<uint32_t>(table_hash((*this)[(slots_[at] & mask_) - 1].key()));
+    if (((at - home) & mask_) < ((at - slot) & mask_)) continue;
+    slots()[slot] = slots_[at];
+    slot = at;
+  }
+  slots()[slot] = 0;
+}
+
 void RowStore::link(size_t number) {
-  auto* const slots = reinterpret_cast<uint32_t*>(index_.data());
   const auto bits = static_cast<uint32_t>(table_hash((*this)[number].key()));
   uint32_t at = bits & mask_;
-  while (slots[at] != 0) at = (at + 1) & mask_;
-  slots[at] = (bits & ~mask_) | static_cast<uint32_t>(number + 1);
+  while (slots_[at] != 0) at = (at + 1) & mask_;
+  slots()[at] = (bits & ~mask_) | static_cast<uint32_t>(number + 1);
 }
 
 void RowStore::resize_index(size_t slots) {

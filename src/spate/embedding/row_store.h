@@ -58,6 +58,8 @@ class RowStore {
 
   // Fills the gaps with other rows, frees the slabs that this empties, and returns the keys.
   std::vector<uint64_t> erase_if(FunctionRef<bool(Row)> unwanted);
+  // Likewise for one key, which need not have a row. It visits no other rows but its neighbours.
+  void erase(uint64_t key);
 
   // Calls visit(i, row) for i from 0 to count, with the row of key_at(i) in store_of(its hash) or a
   // null one. A lookup misses the cache twice, in the index and in the slab, so both are fetched
@@ -78,7 +80,10 @@ class RowStore {
     return {};
   }
 
+  std::span<uint32_t> slots() { return {reinterpret_cast<uint32_t*>(index_.data()), mask_ + 1ULL}; }
+  uint32_t slot_of(uint64_t key) const;
   void link(size_t number);
+  void unlink(uint32_t slot);
   void resize_index(size_t slots);
   void rebuild_index();
 

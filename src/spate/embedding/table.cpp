@@ -115,6 +115,10 @@ void Table::look_up(std::span<const uint64_t> keys, std::span<float> rows) {
        [](size_t, std::span<float> row) { std::ranges::fill(row, 0.0F); });
 }
 
+void Table::overlay(std::span<const uint64_t> keys, std::span<float> rows) const {
+  read(keys, rows, std::nullopt, [](size_t, std::span<float>) {});
+}
+
 // Holding the lock across a parallel loop cannot deadlock: the bodies take no lock, and the caller
 // of a loop never waits for a thread that has not joined it.
 void Table::read(std::span<const uint64_t> keys, std::span<float> rows,

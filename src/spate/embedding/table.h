@@ -64,6 +64,8 @@ class Table final : public Embeddings {
   void pull(std::span<const uint64_t> keys, std::span<const uint16_t> spaces, std::span<float> rows,
             int64_t pass) const;
   void look_up(std::span<const uint64_t> keys, std::span<float> rows) override;
+  // The same, but it leaves alone the rows of keys that it lacks.
+  void overlay(std::span<const uint64_t> keys, std::span<float> rows) const;
   // A step earlier than last_step() counts as last_step().
   Changed push(const KeyCounts& seen, std::span<const float> gradients, int64_t step) override {
     return push_piece(seen, gradients, step, true);

@@ -163,18 +163,6 @@ void restore_rows(std::span<Shard> shards, const TableOptions& options, int64_t 
       });
 }
 
-void restore_evicted(std::span<Shard> shards, const NamedTensors& piece) {
-  std::vector<std::vector<uint64_t>> by_shard(shards.size());
-  for (const uint64_t key : keys_of(piece)) by_shard[key_group(key)].push_back(key);
-  for (size_t shard = 0; shard < shards.size(); ++shard) {
-    std::vector<uint64_t>& keys = by_shard[shard];
-    if (keys.empty()) continue;
-    std::ranges::sort(keys);
-    shards[shard].rows().erase_if(
-        [&](Row row) { return std::ranges::binary_search(keys, row.key()); });
-  }
-}
-
 void restore_candidates(std::span<Shard> shards, Part part, const NamedTensors& piece) {
   const auto keys = keys_of(piece);
   const auto counts = column_of<uint16_t>(piece, "count", {std::ssize(keys)});
@@ -264,7 +252,7 @@ void Table::restore(Section section, const NamedTensors& piece) {
       }
       break;
     case Section::kEvicted:
-      restore_evicted(shards_, piece);
+      for (const uint64_t key : keys_of(piece)) shards_[key_group(key)].rows().erase(key);
       break;
     case Section::kCandidates:
       restore_candidates(shards_, options_.part, piece);

@@ -53,7 +53,12 @@ RollbackResult rollback(const std::string& model, const Settings& settings, Obse
 // a DataSummary.
 Result inspect(const Settings& settings, Observer& observer);
 
-// Serves until it is asked to stop. Then it saves, and throws Interrupted.
+// Answers requests with the folder's latest model, until it is asked to stop. Then it finishes
+// those that are under way, and throws Interrupted.
+[[noreturn]] void serve_model(const std::string& model, const Settings& settings,
+                              Observer& observer);
+
+// A parameter server. It runs until it is asked to stop, and then saves, and throws Interrupted.
 [[noreturn]] void serve(const Settings& settings, Observer& observer);
 
 SynthResult synth(const Settings& settings, Observer& observer);

@@ -19,7 +19,7 @@ struct Outlook {
   Progress start;                 // not zero if it resumes
 };
 
-// notice() may be called from any thread, and the rest from the job's own.
+// notice() and status() may be called from any thread, and the rest from the job's own.
 class Observer {
  public:
   virtual ~Observer() = default;
@@ -30,6 +30,8 @@ class Observer {
   virtual bool wants_scopes() const { return false; }
 
   virtual void notice(std::string_view /*sentence*/) {}
+  // A line for the log of a job that has no end.
+  virtual void status(std::string_view /*line*/) {}
   virtual void training_starts(const Outlook& /*outlook*/) {}
   // The scope is null unless it is wanted, and always in an asynchronous job.
   virtual void step_done(const Progress& /*progress*/, const StepScope* /*scope*/) {}

@@ -20,6 +20,10 @@ Optimizer::Optimizer(const Compute& compute, Scope& root, const Parameters& weig
 
 double Optimizer::root_bias() const { return std::sqrt(1 - std::pow(kBeta2, steps_)); }
 
+// The noise of a summed gradient grows with the root of its rows. Scaled by that, every batch gives
+// Adam the same mean square, and a row counts as it would in a full one.
+void Optimizer::expect_short_batches(float share) { root_share_ = std::sqrt(share); }
+
 void Optimizer::begin_step(Scope& /*step*/) {
   ++steps_;
   decays_.clear();
@@ -50,15 +54,16 @@ void Optimizer::ready(const std::string& parameter, const Tensor& gradient) {
     return;
   }
   const double mean_bias = 1 - std::pow(options_.mean_decay, steps_);
-  updates_.emplace_back(kernel::Adam{.gradient = gradient.values<float>(),
-                                     .weights = weights,
-                                     .mean = moment(kMean),
-                                     .square = moment(kSquare),
-                                     .scale = scale,
-                                     .rate = static_cast<float>(rate() * root_bias() / mean_bias),
-                                     .beta1 = options_.mean_decay,
-                                     .beta2 = kBeta2,
-                                     .epsilon = static_cast<float>(kEpsilon * root_bias())});
+  updates_.emplace_back(
+      kernel::Adam{.gradient = gradient.values<float>(),
+                   .weights = weights,
+                   .mean = moment(kMean),
+                   .square = moment(kSquare),
+                   .scale = scale / root_share_,
+                   .rate = static_cast<float>(rate() * root_bias() / mean_bias) * root_share_,
+                   .beta1 = options_.mean_decay,
+                   .beta2 = kBeta2,
+                   .epsilon = static_cast<float>(kEpsilon * root_bias())});
 }
 
 void Optimizer::finish() {

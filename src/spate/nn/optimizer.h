@@ -47,6 +47,9 @@ class Optimizer final : public DenseUpdate {
   float rate() const { return options_.rate * rate_scale_; }
 
   void scale_rate(float scale) override { rate_scale_ = scale; }
+  // For a long run of batches with only this share of their rows. Adam would take their small
+  // gradients for the usual size, and make a full step for each.
+  void expect_short_batches(float share);
   void begin_step(Scope& step) override;
   void ready(const std::string& parameter, const Tensor& gradient) override;
   void finish() override;
@@ -61,6 +64,7 @@ class Optimizer final : public DenseUpdate {
   Parameters moments_;
   int64_t steps_ = 0;
   float rate_scale_ = 1;
+  float root_share_ = 1;  // of the rows that a batch has
   // For finish(), which launches each lot at once.
   std::vector<Kernel> decays_, updates_;
   std::vector<Tensor> gradients_;

@@ -1,1 +1,2 @@
-spate_library(parts SOURCES embedding_store.cpp loader.cpp PUBLIC Spate::job)
+spate_library(parts SOURCES embedding_store.cpp loader.cpp small_tables.cpp
+  PUBLIC Spate::job Spate::serve)

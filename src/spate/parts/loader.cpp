@@ -29,7 +29,7 @@ std::optional<Batch> Loader::next() {
 }
 
 GraphInputs encode_rows(const std::string& model, const Settings& settings, Observer& observer) {
-  const ModelCard trained = ModelCard::of(ModelReader(model), model);
+  const ModelCard trained = ModelCard::of(open_model(model, settings), model);
   const Options options =
       settings.options({.input = {.slots = trained.options.options().input.slots}});
   Runtime runtime(options);

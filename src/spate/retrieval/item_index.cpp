@@ -1,7 +1,6 @@
 #include "spate/retrieval/item_index.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
 
 #include "spate/base/error.h"
@@ -46,11 +45,12 @@ void keep_best(std::span<const float> scores, int64_t first_item, std::span<cons
 }  // namespace
 
 ItemIndex::ItemIndex(int64_t dim, Allocator& allocator, TaskPool& pool)
-    : dim_(dim), pool_(pool), cpu_(open_cpu()) {
-  const DeviceContext context(*cpu_, "search", allocator, pool);
-  for (int i = 0; i < pool.threads(); ++i)
-    kernels_.push_back(context.compute().kernels.cores()->one_core(allocator));
-}
+    : dim_(dim), pool_(pool), cpu_(open_cpu()), kernels_([this, &allocator] {
+        return DeviceContext(*cpu_, "search", allocator, pool_)
+            .compute()
+            .kernels.cores()
+            ->one_core(allocator);
+      }) {}
 
 void ItemIndex::add(std::span<const float> vectors) {
   for (; !vectors.empty(); vectors = vectors.subspan(dim_), ++items_) {
@@ -74,18 +74,18 @@ std::vector<float> ItemIndex::vector_of(int32_t item) const {
 
 std::vector<ItemList> ItemIndex::search(std::span<const float> queries,
                                         std::span<const std::vector<int32_t>> excluded, int64_t top,
-                                        const std::stop_token& stop) {
+                                        const std::stop_token& stop) const {
   const int64_t count = std::ssize(excluded);
   ensure(std::ssize(queries) == count * dim_ && top > 0,
          "{} values cannot be {} queries for {} items", queries.size(), count, top);
   std::vector<ItemList> lists(count);
-  std::atomic<int64_t> next = 0;
-  pool_.parallel_for(std::ssize(kernels_), [&](int64_t thread) {
-    for (int64_t first; (first = next.fetch_add(kTileQueries)) < count && !stop.stop_requested();) {
-      const int64_t size = std::min(kTileQueries, count - first);
-      search_tile(*kernels_[thread], queries.subspan(first * dim_, size * dim_),
+  pool_.parallel_slices(count, kTileQueries, [&](int64_t first, int64_t end) {
+    if (stop.stop_requested()) return;
+    kernels_.use([&](Kernels& kernels) {
+      const int64_t size = end - first;
+      search_tile(kernels, queries.subspan(first * dim_, size * dim_),
                   excluded.subspan(first, size), top, std::span(lists).subspan(first, size));
-    }
+    });
   });
   throw_if_stopped(stop);
   return lists;

@@ -11,6 +11,7 @@
 #include <stop_token>
 #include <vector>
 
+#include "spate/base/object_pool.h"
 #include "spate/nn/compute.h"
 
 namespace spate {
@@ -23,7 +24,7 @@ struct ScoredItem {
 // The best first. Of items with equal scores, that of the lower number is.
 using ItemList = std::vector<ScoredItem>;
 
-// One thread at a time may use it.
+// Any number of threads may search it at once.
 class ItemIndex {
  public:
   // The allocator and the pool must outlive it.
@@ -38,7 +39,7 @@ class ItemIndex {
   // stopped.
   std::vector<ItemList> search(std::span<const float> queries,
                                std::span<const std::vector<int32_t>> excluded, int64_t top,
-                               const std::stop_token& stop = {});
+                               const std::stop_token& stop = {}) const;
 
  private:
   void search_tile(Kernels& kernels, std::span<const float> queries,
@@ -50,7 +51,7 @@ class ItemIndex {
   std::vector<std::vector<float>> tiles_;  // each is [dim, items]; the last is padded with zeros
   TaskPool& pool_;
   std::unique_ptr<Backend> cpu_;
-  std::vector<std::unique_ptr<Kernels>> kernels_;  // for each thread
+  mutable ObjectPool<Kernels> kernels_;
 };
 
 }  // namespace spate

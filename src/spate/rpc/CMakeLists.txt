@@ -1,5 +1,5 @@
-find_package(Protobuf CONFIG REQUIRED)
-find_package(gRPC CONFIG REQUIRED)
+find_package(Protobuf CONFIG REQUIRED GLOBAL)
+find_package(gRPC CONFIG REQUIRED GLOBAL)
 
 # Abseil's types change their layout under the sanitizers and without NDEBUG, so all that includes it
 # must see it as its library did. ThreadSanitizer cannot see how gRPC hands data between threads.
@@ -10,22 +10,30 @@ if(SPATE_SANITIZE)
   target_compile_options(spate_grpc INTERFACE
     -fno-sanitize=thread --include=${PROJECT_SOURCE_DIR}/cmake/hide_sanitizers.h)
 endif()
-target_include_directories(spate_grpc
-  SYSTEM INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}/generated>)
 
-set(generated generated/spate.pb.cc generated/spate.grpc.pb.cc)
-add_custom_command(OUTPUT ${generated} generated/spate.pb.h generated/spate.grpc.pb.h
-  COMMAND ${CMAKE_COMMAND} -E make_directory generated
-  COMMAND protobuf::protoc -I${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=generated --grpc_out=generated
-          --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin> spate.proto
-  DEPENDS spate.proto)
-add_custom_target(generated_code DEPENDS ${generated})
-add_library(spate_messages STATIC ${generated})
-add_dependencies(spate_messages generated_code)
-target_link_libraries(spate_messages PUBLIC spate_grpc)
-target_compile_options(spate_messages PRIVATE -w -O1 -fno-sanitize=all)
-# Its unit then does not name the build's folder, so ccache serves it to the wheel's build too.
-set_target_properties(spate_messages PROPERTIES UNITY_BUILD_RELOCATABLE ON)
+# spate_messages(NAME FILE.proto) declares spate_NAME, the library of that file's generated code.
+add_custom_target(generated_code)
+function(spate_messages name proto)
+  cmake_path(GET proto STEM stem)
+  set(generated generated/${stem}.pb.cc generated/${stem}.grpc.pb.cc)
+  add_custom_command(OUTPUT ${generated} generated/${stem}.pb.h generated/${stem}.grpc.pb.h
+    COMMAND ${CMAKE_COMMAND} -E make_directory generated
+    COMMAND protobuf::protoc -I${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=generated --grpc_out=generated
+            --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin> ${proto}
+    DEPENDS ${proto})
+  add_custom_target(generated_${name} DEPENDS ${generated})
+  add_dependencies(generated_code generated_${name})
+  add_library(spate_${name} STATIC ${generated})
+  add_dependencies(spate_${name} generated_${name})
+  target_link_libraries(spate_${name} PUBLIC spate_grpc)
+  target_include_directories(spate_${name}
+    SYSTEM INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}/generated>)
+  target_compile_options(spate_${name} PRIVATE -w -O1 -fno-sanitize=all)
+  # Its unit then does not name the build's folder, so ccache serves it to the wheel's build too.
+  set_target_properties(spate_${name} PROPERTIES UNITY_BUILD_RELOCATABLE ON)
+endfunction()
+
+spate_messages(messages spate.proto)
 
 spate_library(rpc
   SOURCES calls.cpp checkpointer.cpp convert.cpp job_slot.cpp remote_dense.cpp remote_queue.cpp

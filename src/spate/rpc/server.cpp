@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "spate/rpc/calls.h"
+#include "spate/rpc/credentials.h"
 #include "spate/rpc/service.h"
 
 namespace spate {
@@ -14,13 +15,6 @@ namespace {
 // These bound the memory that requests can take.
 constexpr int kMostThreads = 128;
 constexpr size_t kMostBufferBytes = 1 * kGiB;
-
-std::shared_ptr<grpc::ServerCredentials> credentials_of(const Secrets& secrets) {
-  if (secrets.certificate.empty()) return grpc::InsecureServerCredentials();
-  grpc::SslServerCredentialsOptions tls;
-  tls.pem_key_cert_pairs.push_back({secrets.key, secrets.certificate});
-  return grpc::SslServerCredentials(tls);
-}
 
 }  // namespace
 
@@ -56,7 +50,8 @@ Server::Server(const ServerOptions& options, TaskPool& pool, Notify notify)
 
   std::optional<Address>& address = parts_->address;
   if (address) {
-    builder.AddListeningPort(format_as(*address), credentials_of(parts_->secrets), &address->port);
+    builder.AddListeningPort(format_as(*address), rpc::server_credentials(parts_->secrets),
+                             &address->port);
   }
   static std::mutex starting;
   const std::scoped_lock lock(starting);

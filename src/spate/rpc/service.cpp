@@ -1,6 +1,7 @@
 #include "spate/rpc/service.h"
 
 #include "spate/downpour/retry_policy.h"
+#include "spate/rpc/credentials.h"
 
 namespace spate::rpc {
 namespace {
@@ -34,11 +35,7 @@ Service::Service(const ServerOptions& options, const Secrets& secrets, TaskPool&
       checkpointer_(options, runtime_, slot_, notify_) {}
 
 grpc::Status Service::answer(const grpc::ServerContext& context, FunctionRef<void()> handle) const {
-  const auto& headers = context.client_metadata();
-  const auto shown = headers.find("authorization");
-  if (!secrets_.admits(shown == headers.end()
-                           ? std::string_view()
-                           : std::string_view(shown->second.data(), shown->second.size()))) {
+  if (!secrets_.admits(authorization_of(context))) {
     return {grpc::UNAUTHENTICATED,
             "the token is wrong or missing. Give the server's in --token-file or SPATE_TOKEN."};
   }

@@ -25,6 +25,12 @@ class LoadedModel {
   void load_rows(const ModelReader& saved, std::span<const uint64_t> keys,
                  const std::stop_token& stop);
 
+  // Or this, for the changes to a model that has the saved one's layers before that one. A key that
+  // was evicted gets a row of zeros, which is what it would read as.
+  void load_changes(const ModelReader& saved, size_t first_layer, const std::stop_token& stop);
+  // Takes such changes into its table, a few at a time, so that no look-up waits long.
+  void apply_changes(LoadedModel& changes);
+
   const Recipe& recipe() const { return recipe_; }
   Network& network() { return network_; }
   Table& table() { return table_; }

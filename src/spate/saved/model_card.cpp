@@ -99,6 +99,8 @@ void to_json(Json& json, const TrainResult& result) {
                {"peak_rss_bytes", result.peak_rss_bytes},
                {"peak_bytes", result.peak_bytes},
                {"reserved_bytes", result.reserved_bytes}});
+  if (const auto& live = result.live)
+    json.update({{"updates", live->updates}, {"rejected_rows", live->rejected_rows}});
   if (result.servers > 0) {
     json.update({{"servers", result.servers}, {"windows_retrained", result.windows_retrained}});
   }
@@ -131,6 +133,7 @@ void from_json(const Json& json, TrainResult& result) {
             .peak_rss_bytes = json.at("peak_rss_bytes"),
             .peak_bytes = json.at("peak_bytes"),
             .reserved_bytes = json.at("reserved_bytes")};
+  if (json.contains("updates")) result.live = {json.at("updates"), json.at("rejected_rows")};
   if (!json.contains("mean_staleness")) return;
   result.async = {json.at("mean_staleness"), json.at("max_staleness"), json.at("leased_again"),
                   json.at("worker_rows")};
@@ -148,9 +151,11 @@ Recipe ModelCard::recipe() const {
 }
 
 Json ModelCard::json() const {
-  return {{"schema", schema},         {"options", options},    {"inputs", inputs},
-          {"result", result},         {"format", format},      {"time", time},
-          {"provenance", provenance}, {"reference", reference}};
+  Json card = {{"schema", schema},         {"options", options},    {"inputs", inputs},
+               {"result", result},         {"format", format},      {"time", time},
+               {"provenance", provenance}, {"reference", reference}};
+  if (!streams.empty()) card["streams"] = streams;
+  return card;
 }
 
 std::function<NamedTensors(Allocator&)> ModelCard::side_tables() const {
@@ -184,7 +189,8 @@ ModelCard ModelCard::described_by(const ModelReader& model, const std::string& f
                       .format = json.value("format", 1),
                       .time = json.value("time", json.at("options").value("time", "")),
                       .provenance = json.value("provenance", Provenance()),
-                      .reference = json.value("reference", Reference())};
+                      .reference = json.value("reference", Reference()),
+                      .streams = json.value("streams", "")};
     if (!json.contains("provenance")) card.provenance = provenance_in_format_1(card.inputs);
     card.result.model = folder;
     if (card.schema.targets.empty() && !card.schema.events)

@@ -62,6 +62,8 @@ struct ModelCard {
   // Only of a finished model.
   Provenance provenance;
   Reference reference;
+  // How far it has learnt each stream that it has followed, as JSON; or "".
+  std::string streams;
 
   // Those of the reference, or else that of the first run. Never empty.
   std::vector<Norm> norms() const;

@@ -58,6 +58,13 @@ struct TrainResult {
   };
   std::optional<Async> async;
 
+  // Of a run that follows a stream. Its quality is of the latest rows.
+  struct Live {
+    int64_t updates = 0;        // models that it has published
+    int64_t rejected_rows = 0;  // that the gate kept from it
+  };
+  std::optional<Live> live;
+
   // Of the time, as the mean over the ranks.
   double input_wait_share = 0;
   double rank_wait_share = 0;

@@ -2,6 +2,6 @@
 find_package(xxHash REQUIRED)
 
 spate_library(serve
-  SOURCES column_records.cpp predictor.cpp workspace.cpp
+  SOURCES column_records.cpp model_slot.cpp predictor.cpp served_model.cpp workspace.cpp
   PUBLIC Spate::base
-  PRIVATE Spate::saved Spate::cpu_kernels xxHash::xxhash)
+  PRIVATE Spate::saved Spate::retrieval Spate::cpu_kernels xxHash::xxhash)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 
 #include "spate/base/error.h"
 #include "spate/base/text.h"
@@ -49,17 +50,28 @@ int64_t count_rows(std::span<const Column> columns) {
 
 }  // namespace
 
-ColumnRecords::ColumnRecords(std::span<const Column> columns, const Schema& schema)
+std::shared_ptr<const input::Header> request_header(std::span<const std::string> names,
+                                                    const Schema& schema) {
+  using enum input::Header::Style;
+  auto header =
+      std::make_shared<input::Header>("the request", "", schema.events ? kSparse : kTyped);
+  for (const std::string& name : names) header->add(name);
+  return header;
+}
+
+ColumnRecords::ColumnRecords(std::span<const Column> columns, const Schema& schema,
+                             std::shared_ptr<const input::Header> usual,
+                             std::optional<int64_t> count)
     : columns_(columns) {
   if (columns.empty()) throw InputError("the request has no columns. Give those of the model.");
-  auto named = std::make_shared<input::Header>("the request", "", input::Header::Style::kTyped);
-  for (const Column& column : columns) {
-    check_lists(column);
-    named->add(std::string(column.name));
-  }
+  std::ranges::for_each(columns, check_lists);
+  const auto names = columns | std::views::transform(&Column::name);
+  header = std::ranges::equal(names, usual->names())
+               ? std::move(usual)
+               : request_header(std::ranges::to<std::vector<std::string>>(names), schema);
   for (const SchemaColumn& column : schema.columns) {
     const auto at = column.is_feature() && column.is_list() && !column.join
-                        ? named->find(column.name)
+                        ? header->find(column.name)
                         : std::nullopt;
     if (at && columns[*at].offsets.empty() && input::lacks_separator(column, columns[*at].values)) {
       throw InputError(
@@ -68,8 +80,7 @@ ColumnRecords::ColumnRecords(std::span<const Column> columns, const Schema& sche
           quote(column.name));
     }
   }
-  header = std::move(named);
-  rows = count_rows(columns);
+  rows = count ? *count : count_rows(columns);
   if (schema.decimal == "point") decimal = input::DecimalMark::kPoint;
   if (schema.decimal == "comma") decimal = input::DecimalMark::kComma;
 }

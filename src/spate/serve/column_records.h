@@ -11,11 +11,18 @@
 
 namespace spate::serving {
 
+// That of a request with these columns. A recommender takes any that are left out as missing.
+std::shared_ptr<const input::Header> request_header(std::span<const std::string> names,
+                                                    const Schema& schema);
+
 // The columns must outlive it.
 class ColumnRecords final : public input::Records {
  public:
   // Throws InputError unless the columns fit together, and the model can tell their items apart.
-  ColumnRecords(std::span<const Column> columns, const Schema& schema);
+  // `usual` saves making a header, if it has the same names. Without `count`, the columns tell how
+  // many rows there are.
+  ColumnRecords(std::span<const Column> columns, const Schema& schema,
+                std::shared_ptr<const input::Header> usual, std::optional<int64_t> count = {});
 
   void read(size_t column, input::Cells& cells) const override;
   std::string where(int64_t row) const override;

@@ -1,7 +1,7 @@
-// Scores raw rows with a finished model, inside a program that serves requests.
+// Scores raw rows, or recommends items, inside a program that serves requests.
 //
-// It holds the weights and nothing that only training needs, and reads its folder no more once it
-// is made. To take up a new model, make another and swap them.
+// It holds the weights and nothing that only training needs. Once it is made, it reads its folder
+// only in refresh().
 
 #pragma once
 
@@ -19,6 +19,9 @@ namespace spate {
 namespace input {
 class Records;
 }
+namespace serving {
+class ModelSlot;
+}
 
 // One column of some rows, as the text that a log would hold. A column of one row stands for every
 // row, as a user does beside many candidates.
@@ -29,6 +32,15 @@ struct Column {
   // For lists that are split already: row i has values[offsets[i] : offsets[i + 1]].
   std::span<const int32_t> offsets;
   std::span<const float> weights;  // of those values, if they have any
+};
+
+struct Recommendations {
+  std::vector<std::string> items;  // the best first
+  std::vector<float> scores;
+  // How many of the user's events were of items that the model has, and of others. With none of the
+  // first, the items are the most popular.
+  int64_t known_events = 0;
+  int64_t unknown_events = 0;
 };
 
 // Any number of threads may call it at once. It throws InputError for a model that cannot be read,
@@ -42,6 +54,13 @@ class Predictor {
   Predictor& operator=(Predictor&&) noexcept;
   ~Predictor();
 
+  // Takes up the model that the folder holds now, and returns whether that is another. A live model
+  // is updated in place. Other calls go on meanwhile, each with the old model or the new one. If it
+  // throws, it has kept the old one.
+  bool refresh();
+  // A hash of all its weights.
+  std::string digest() const;
+
   // The names of the columns that it reads, in any order. It ignores others.
   std::vector<std::string> columns() const;
   // The names of the columns that it predicts.
@@ -50,6 +69,11 @@ class Predictor {
   // [rows, targets]: a probability for each label, and each regression target in its own unit.
   std::vector<float> score(std::span<const Column> rows) const;
   std::vector<float> score(const input::Records& rows) const;
+
+  // Of a recommender, for one user. The rows are their events, from the earliest on, and need only
+  // the item's column. Unless `repeat`, the list leaves out those items.
+  Recommendations recommend(std::span<const Column> events, int64_t top = 10,
+                            bool repeat = false) const;
 
   // What the exported ONNX graph takes for these rows.
   GraphInputs encode(std::span<const Column> rows) const;
@@ -63,8 +87,7 @@ class Predictor {
                                 std::span<const std::string_view> ids) const;
 
  private:
-  class Loaded;
-  std::unique_ptr<Loaded> loaded_;
+  std::unique_ptr<serving::ModelSlot> slot_;
 };
 
 }  // namespace spate

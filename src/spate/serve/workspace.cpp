@@ -10,21 +10,4 @@ Workspace::Workspace(Backend& backend, const input::RowShape& shape)
       collator_(shape, input::Collator::Need::kKeys, allocator_),
       slicer_(shape.fields(), shape.histories, allocator_) {}
 
-// The last one back is the first out, since its memory is still in a cache.
-std::unique_ptr<Workspace> WorkspacePool::take() {
-  if (const std::scoped_lock lock(mutex_); !free_.empty()) {
-    std::unique_ptr<Workspace> workspace = std::move(free_.back());
-    free_.pop_back();
-    return workspace;
-  }
-  return std::make_unique<Workspace>(backend_, shape_);
-}
-
-void WorkspacePool::use(FunctionRef<void(Workspace&)> work) {
-  std::unique_ptr<Workspace> workspace = take();
-  work(*workspace);
-  const std::scoped_lock lock(mutex_);
-  free_.push_back(std::move(workspace));
-}
-
 }  // namespace spate::serving

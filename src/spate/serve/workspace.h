@@ -3,10 +3,7 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
-#include <vector>
 
-#include "spate/base/function_ref.h"
 #include "spate/data/batch_slice.h"
 #include "spate/io/input/encode/collate.h"
 #include "spate/kernels/backend.h"
@@ -32,24 +29,6 @@ class Workspace {
   std::unique_ptr<Kernels> kernels_;
   input::Collator collator_;
   BatchSlicer slicer_;
-};
-
-// As many workspaces as have been in use at once. Thread-safe.
-class WorkspacePool {
- public:
-  WorkspacePool(Backend& backend, input::RowShape shape)
-      : backend_(backend), shape_(std::move(shape)) {}
-
-  // Lends one for the call.
-  void use(FunctionRef<void(Workspace&)> work);
-
- private:
-  std::unique_ptr<Workspace> take();
-
-  Backend& backend_;
-  const input::RowShape shape_;
-  std::mutex mutex_;
-  std::vector<std::unique_ptr<Workspace>> free_;
 };
 
 }  // namespace spate::serving

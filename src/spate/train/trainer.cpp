@@ -61,6 +61,12 @@ void Trainer::run_final_pass(Reader& held_out, const TrainerHooks& hooks) {
   saving_if_cut_short(hooks, [&] { train_pass(held_out, hooks); });
 }
 
+void Trainer::run_more(Reader& rows, const TrainerHooks& hooks) {
+  early_stopping_.validated = true;  // by the caller, so no figures pile up here
+  pass_loss_ = pass_weight_ = 0;
+  train_pass(rows, hooks);
+}
+
 double Trainer::calibrate(Reader& sample) {
   return calibrating_offset(evaluate(stepper_, group_, sample, schedule_.training_negative_weight),
                             {group_.sum(labels_.positives), group_.sum(labels_.all)});

@@ -63,6 +63,9 @@ class Trainer {
   // After run(): one pass over the rows that were held out, which is neither validated nor counted
   // in passes(). Of the hooks it does not call `after_pass`.
   void run_final_pass(Reader& held_out, const TrainerHooks& hooks = {});
+  // In place of run(), for a stream: trains on the rows that have come, in a pass that never ends.
+  // Of the hooks it does not call `after_pass`.
+  void run_more(Reader& rows, const TrainerHooks& hooks = {});
   // The calibrating_offset() of the model as it is, given a sample of its rows.
   double calibrate(Reader& sample);
 

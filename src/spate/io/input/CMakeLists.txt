@@ -4,6 +4,7 @@ find_package(utf8proc REQUIRED CONFIG)
 find_package(xxHash REQUIRED)
 find_library(Iconv_LIBRARY iconv REQUIRED)  # FindIconv would pair libiconv's header with glibc
 find_library(Orc_LIBRARY orc REQUIRED)
+find_path(Kafka_INCLUDE_DIR librdkafka/rdkafka.h REQUIRED)  # it is loaded at run time
 
 spate_library(input
   SOURCES
@@ -18,7 +19,7 @@ spate_library(input
     events/event_schema.cpp events/event_sorter.cpp events/negative_sampler.cpp
     events/user_history.cpp
     files/compression.cpp files/download.cpp files/file.cpp files/folder.cpp files/glob.cpp
-    files/lakehouse.cpp files/listing.cpp files/magic.cpp files/partitions.cpp files/s3.cpp
+    files/lakehouse.cpp files/listing.cpp files/magic.cpp files/partitions.cpp files/pipe.cpp files/s3.cpp
     files/s3_retry.cpp
     formats/arrow_ipc.cpp formats/criteo.cpp formats/csv.cpp formats/csv_sniffer.cpp
     formats/delimited.cpp formats/json_lines.cpp formats/libffm.cpp formats/libsvm.cpp
@@ -31,6 +32,9 @@ spate_library(input
     infer/integer_ids.cpp infer/label_values.cpp infer/leaks.cpp infer/moments.cpp infer/profile.cpp
     infer/changed_columns.cpp infer/events.cpp infer/roles.cpp infer/vectors.cpp
     join/joiner.cpp join/side_file.cpp join/side_table.cpp
+    live/feed.cpp live/file_feed.cpp live/followed_file.cpp live/growing_text.cpp
+    live/kafka_consumer.cpp live/kafka_feed.cpp live/kafka_library.cpp live/live_batcher.cpp
+    live/pipe_feed.cpp
     read/bad_rows.cpp read/batch_plan.cpp read/catalog.cpp read/chunk_streams.cpp read/corpus.cpp
     read/hold_out.cpp read/input_cache.cpp read/label_rate.cpp read/notices.cpp read/order.cpp
     read/passthrough_columns.cpp read/splits.cpp read/stream.cpp read/survey.cpp read/time_split.cpp
@@ -39,4 +43,5 @@ spate_library(input
     text/times.cpp text/transcode.cpp text/values.cpp text/words.cpp
   PUBLIC Spate::comm Spate::data Spate::objectives nlohmann_json::nlohmann_json
   PRIVATE Arrow::arrow_shared Parquet::parquet_shared FastFloat::fast_float xxHash::xxhash
-          hwy::hwy utf8proc::utf8proc ${Iconv_LIBRARY} ${Orc_LIBRARY})
+          hwy::hwy utf8proc::utf8proc ${Iconv_LIBRARY} ${Orc_LIBRARY} ${CMAKE_DL_LIBS})
+target_include_directories(spate_input SYSTEM PRIVATE ${Kafka_INCLUDE_DIR})

@@ -21,6 +21,12 @@ Dataset::Dataset(const std::vector<std::string>& paths, const InputOptions& opti
                                    ranks);
 }
 
+Dataset::Dataset(std::vector<Chunk> first, const InputOptions& options, Allocator& allocator,
+                 TaskPool& pool, Notify notify)
+    : Dataset({"-"}, options, allocator, pool, {}, std::move(notify)) {
+  state_->corpus.begin_with(std::move(first));
+}
+
 Dataset::Dataset(Dataset&&) noexcept = default;
 Dataset& Dataset::operator=(Dataset&&) noexcept = default;
 Dataset::~Dataset() = default;

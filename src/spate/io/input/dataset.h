@@ -31,8 +31,9 @@ namespace spate {
 
 class InputCache;
 namespace input {
+struct Chunk;
 struct RowScan;
-}
+}  // namespace input
 
 struct TrainingOrder {
   int64_t batch_size = 1024;
@@ -82,6 +83,9 @@ class Dataset {
   Dataset(const std::vector<std::string>& paths, const InputOptions& options, Allocator& allocator,
           TaskPool& pool, const std::stop_token& stop = {}, Notify notify = {},
           Tracer* tracer = nullptr, Communicator& ranks = alone());
+  // Of the first chunks of a stream, for its schema and its plan. It takes them for a pipe's.
+  Dataset(std::vector<input::Chunk> first, const InputOptions& options, Allocator& allocator,
+          TaskPool& pool, Notify notify);
   Dataset(Dataset&&) noexcept;
   Dataset& operator=(Dataset&&) noexcept;
   ~Dataset();

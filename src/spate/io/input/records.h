@@ -167,8 +167,9 @@ class Records {
 
   std::shared_ptr<const Header> header;
   int64_t rows = 0;
-  Faults faults;                                    // rows that could not be parsed
-  std::string delimiter;                            // if the format has one
+  int64_t rows_before = 0;  // in a stream, whose chunks may be too short to draw rows from
+  Faults faults;            // rows that could not be parsed
+  std::string delimiter;    // if the format has one
   DecimalMark decimal = DecimalMark::kLikelyPoint;  // as given, or as this file shows it
 };
 

@@ -24,6 +24,7 @@
 #include "spate/io/input/records.h"
 #include "spate/io/input/row_sketch.h"
 #include "spate/io/input/schema.h"
+#include "spate/io/input/text/scanner.h"
 
 namespace spate::input {
 
@@ -120,6 +121,21 @@ class ChunkCursor {
   std::optional<std::ranges::iterator_t<Chunks>> at_;
 };
 
+struct TextChunk {
+  std::string text;
+  int64_t first_line = 1;
+  int64_t rows = 0;
+};
+
+using TextParser = std::function<std::unique_ptr<Records>(std::shared_ptr<const TextChunk>)>;
+
+// What it takes to read any more of a text.
+struct TextLayout {
+  Dialect dialect;
+  TextPlace first_row;
+  TextParser parser;  // it may outlive the source
+};
+
 // Whether a column will be read. A format that can leaves out the others.
 using ColumnFilter = std::function<bool(const std::string& name)>;
 
@@ -138,6 +154,8 @@ class Source {
   virtual std::vector<Chunk> prefetch(std::span<const Extent> /*extents*/) { return {}; }
   // Every chunk in order, with no survey.
   virtual Chunks read_all(ColumnFilter wanted) = 0;
+  // Nothing for a format that is not text.
+  virtual std::optional<TextLayout> text_layout() const { return std::nullopt; }
 };
 
 // Detects the format, unless the options give it. Returns null for an empty file.

@@ -80,6 +80,13 @@ uint64_t File::size() const {
   return status.st_size;
 }
 
+std::chrono::system_clock::time_point File::modified() const {
+  struct stat status;
+  if (fstat(descriptor_, &status) != 0) fail("read", path_);
+  return std::chrono::system_clock::from_time_t(status.st_mtim.tv_sec) +
+         std::chrono::nanoseconds(status.st_mtim.tv_nsec);
+}
+
 size_t File::read(uint64_t offset, std::span<std::byte> into) const {
   size_t done = 0;
   while (done < into.size()) {

@@ -5,6 +5,7 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -46,6 +47,7 @@ class File {
   const std::string& path() const { return path_; }
   int descriptor() const { return descriptor_; }
   uint64_t size() const;
+  std::chrono::system_clock::time_point modified() const;
 
   // Returns how much it filled, which is less than all only at the end of the file.
   size_t read(uint64_t offset, std::span<std::byte> into) const;

@@ -70,12 +70,14 @@ static void from_json(const json& in, ModelFile& file) {
 
 static void to_json(json& out, const Layer& layer) {
   out = {{"entries", layer.entries}, {"evicted", layer.evicted}, {"rows", layer.rows}};
+  if (layer.step) out["step"] = *layer.step;
 }
 
 static void from_json(const json& in, Layer& layer) {
   layer.entries = count_of(in.at("entries"));
   in.at("evicted").get_to(layer.evicted);
   in.at("rows").get_to(layer.rows);
+  if (in.contains("step")) layer.step = count_of(in["step"]);
 }
 
 static void to_json(json& out, const Snapshot& snapshot) {

@@ -181,10 +181,10 @@ bool is_model_folder(const std::filesystem::path& path) {
 }
 
 ModelReader::ModelReader(const std::filesystem::path& folder, Saved saved)
-    : opened_(std::make_unique<Opened>(locate_model(folder, saved))) {}
+    : opened_(std::make_shared<Opened>(locate_model(folder, saved))) {}
 
 ModelReader::ModelReader(const Folder& folder, const Snapshot& snapshot)
-    : opened_(std::make_unique<Opened>(folder, snapshot)) {}
+    : opened_(std::make_shared<Opened>(folder, snapshot)) {}
 
 std::optional<ModelReader> ModelReader::find(const std::filesystem::path& folder, Saved saved) {
   const Location location = locate_model(folder, saved);
@@ -198,10 +198,6 @@ std::optional<ModelReader> ModelReader::find(const std::filesystem::path& folder
   return ModelReader(location.folder, location.saved);
 }
 
-ModelReader::ModelReader(ModelReader&&) noexcept = default;
-ModelReader& ModelReader::operator=(ModelReader&&) noexcept = default;
-ModelReader::~ModelReader() = default;
-
 const std::filesystem::path& ModelReader::folder() const { return opened_->folder_path; }
 const std::optional<PreviousModel>& ModelReader::previous() const { return opened_->previous; }
 const nlohmann::json& ModelReader::description() const { return opened_->commit.description; }
@@ -210,6 +206,14 @@ std::string ModelReader::digest() const { return opened_->commit.digest(); }
 const TableUsage& ModelReader::table_usage() const { return opened_->commit.snapshot.usage; }
 std::vector<ModelFile> ModelReader::files() const { return opened_->commit.files(); }
 const Snapshot& ModelReader::snapshot() const { return opened_->commit.snapshot; }
+
+const std::optional<ModelFile>& ModelReader::side_table_file() const {
+  return opened_->commit.side_tables;
+}
+
+std::chrono::system_clock::time_point ModelReader::written() const {
+  return opened_->files.at(snapshot().dense.name).file().modified();
+}
 
 size_t ModelReader::read(const ModelFile& file, uint64_t offset, std::span<std::byte> into) const {
   return opened_->files.at(file.name).file().read(offset, into);
@@ -241,7 +245,8 @@ NamedTensors ModelReader::state(Allocator& allocator, Part rank) const {
 }
 
 void ModelReader::read_table(const TableOptions& table, Restore restore, Allocator& allocator,
-                             TaskPool& pool, const std::stop_token& stop) const {
+                             TaskPool& pool, const std::stop_token& stop,
+                             size_t first_layer) const {
   const Snapshot& snapshot = opened_->commit.snapshot;
   const auto load = [&](Section section, const ModelFile& listed) {
     if (!listed.part.overlaps(table.part)) return;
@@ -249,7 +254,7 @@ void ModelReader::read_table(const TableOptions& table, Restore restore, Allocat
         .read(Layout::kPieces, allocator, stop,
               [&](const NamedTensors& piece) { restore(section, piece); });
   };
-  for (const Layer& layer : snapshot.layers) {
+  for (const Layer& layer : std::span(snapshot.layers).subspan(first_layer)) {
     for (const ModelFile& file : layer.evicted) load(Section::kEvicted, file);
     pool.parallel_for(std::ssize(layer.rows),
                       [&](int64_t index) { load(Section::kRows, layer.rows[index]); });

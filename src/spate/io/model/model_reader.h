@@ -3,12 +3,14 @@
 //
 // A reader takes no lock. It opens every file when it is made, so it goes on seeing that one model
 // whatever is committed later. Anything missing, damaged or too new is an InputError that names the
-// file, and no data file is parsed before its checksum has been verified. Thread-safe.
+// file, and no data file is parsed before its checksum has been verified. Copies share the open
+// files. Thread-safe.
 
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -39,6 +41,8 @@ struct ModelFile {
   uint64_t bytes = 0;
   uint64_t checksum = 0;
   Part part;  // the rank that wrote it, and so which keys it may hold
+
+  friend bool operator==(const ModelFile&, const ModelFile&) = default;
 };
 
 struct PreviousModel {
@@ -57,16 +61,13 @@ class ModelReader {
   ModelReader(const Folder& folder, const Snapshot& snapshot);
   // Nothing if the folder does not exist, or does not hold that.
   static std::optional<ModelReader> find(const std::filesystem::path& folder, Saved saved);
-  ModelReader(ModelReader&&) noexcept;
-  ModelReader& operator=(ModelReader&&) noexcept;
-  ~ModelReader();
 
   // The folder that its files are in.
   const std::filesystem::path& folder() const;
   // What a finished model replaced, as model.json lists it.
   const std::optional<PreviousModel>& previous() const;
 
-  // As they were committed. The run state of a finished model is null.
+  // As they were committed. A finished model has a run state only if it is live.
   const nlohmann::json& description() const;
   const nlohmann::json& run_state() const;
 
@@ -75,6 +76,9 @@ class ModelReader {
   const TableUsage& table_usage() const;
   std::vector<ModelFile> files() const;
   const Snapshot& snapshot() const;
+  const std::optional<ModelFile>& side_table_file() const;
+  // When its dense weights were written.
+  std::chrono::system_clock::time_point written() const;
 
   // Unchecked bytes of one of files(), for a copy. Returns how much it filled.
   size_t read(const ModelFile& file, uint64_t offset, std::span<std::byte> into) const;
@@ -95,14 +99,15 @@ class ModelReader {
   void load_table(Table& table, Allocator& allocator, TaskPool& pool,
                   const std::stop_token& stop = {}) const;
   // Hands over the pieces that load_table() would restore, for a table that is kept elsewhere.
-  // Tasks hand over those of one layer's rows side by side.
+  // Tasks hand over those of one layer's rows side by side. One that has the layers before
+  // `first_layer` needs only the rest.
   using Restore = FunctionRef<void(Section, const NamedTensors&)>;
   void read_table(const TableOptions& table, Restore restore, Allocator& allocator, TaskPool& pool,
-                  const std::stop_token& stop = {}) const;
+                  const std::stop_token& stop = {}, size_t first_layer = 0) const;
 
  private:
   struct Opened;
-  std::unique_ptr<const Opened> opened_;
+  std::shared_ptr<const Opened> opened_;
 };
 
 }  // namespace spate

@@ -89,7 +89,7 @@ std::unique_ptr<Claim> claim_for(Communicator& ranks, const std::filesystem::pat
   require_local_path(flag, path.native());
   auto claim = ranks.rank().is_first() ? std::make_unique<Claim>(path, flag) : nullptr;
   ranks.barrier();
-  if (std::error_code error; !std::filesystem::exists(path / kLockName, error)) {
+  if (!is_being_written(path)) {
     throw InputError(
         "{} is not the folder that rank 0 sees. Put --out on a file system that all ranks share.",
         path.string());
@@ -146,7 +146,9 @@ struct ModelWriter::Session {
   TaskPool& pool;
   Manifest committed;
   std::optional<Snapshot> best;
-  bool follows_checkpoint = false;       // whether the committed checkpoint is of this run's table
+  bool follows_checkpoint = false;  // whether the committed checkpoint is of this run's table
+  bool follows_model = false;       // likewise the committed model
+  const std::string id = random_tag();
   std::optional<Permissions> inherited;  // for the folder's first commit
   std::function<NamedTensors(Allocator&)> side_tables;
   std::string side_file;  // the last that this writer wrote
@@ -205,7 +207,7 @@ struct ModelWriter::Session {
   // A run's commits share one.
   std::optional<ModelFile> file_of_side_tables() {
     if (!claim || !side_tables) return std::nullopt;
-    if (const std::optional<Commit>& last = committed.checkpoint;
+    if (const std::optional<Commit>& last = follows_model ? committed.model : committed.checkpoint;
         last && last->side_tables && last->side_tables->name == side_file)
       return last->side_tables;
     Allocator allocator;
@@ -229,6 +231,12 @@ struct ModelWriter::Session {
     committed = std::move(manifest);
     follows_checkpoint = committed.checkpoint.has_value();
     if (claim) folder.sync();
+  }
+
+  // Before a commit, so that no crash leaves them beside another model.
+  void remove_reports() const {
+    report_file(folder.path()).remove();
+    metrics_file(folder.path()).remove();
   }
 
   std::vector<std::string> unlisted_files() const {
@@ -297,7 +305,7 @@ std::optional<ModelReader> ModelWriter::resume() {
 
 void ModelWriter::start_afresh() {
   session_->best.reset();
-  session_->follows_checkpoint = false;
+  session_->follows_checkpoint = session_->follows_model = false;
 }
 
 ModelReader ModelWriter::reopen_best() {
@@ -358,6 +366,34 @@ void ModelWriter::commit_model(const nlohmann::json& description) {
   });
 }
 
+void ModelWriter::follow_model() {
+  ensure(has_model(), "there is no model to follow");
+  session_->follows_model = true;
+}
+
+void ModelWriter::commit_live_model(const Learnt& learnt, const nlohmann::json& description,
+                                    bool replaces) {
+  Session& session = *session_;
+  session.change([&] {
+    Manifest next = session.committed;
+    const Snapshot* earlier = session.follows_model ? &next.model->snapshot : nullptr;
+    Commit model = {.description = description,
+                    .run_state = {{"writer", session.id}},
+                    .snapshot = write_snapshot(session.folder, learnt, earlier, session.pool,
+                                               session.ranks, {}),
+                    .side_tables = session.file_of_side_tables()};
+    if (replaces && next.model) {
+      next.previous = std::move(next.model);
+      next.rolled_back = false;
+      session.remove_reports();
+    }
+    next.model = std::move(model);
+    next.checkpoint.reset();
+    session.commit(std::move(next));
+    session.follows_model = true;
+  });
+}
+
 bool ModelWriter::roll_back(bool force, const std::stop_token& stop) {
   Session& session = *session_;
   const std::string& path = session.folder.path();
@@ -375,17 +411,19 @@ bool ModelWriter::roll_back(bool force, const std::stop_token& stop) {
   if (drops_checkpoint) next.checkpoint.reset();
   std::swap(next.model, next.previous);
   next.rolled_back = true;
-  // Before the commit, so that no crash leaves them beside the other model.
-  report_file(path).remove();
-  metrics_file(path).remove();
+  session.remove_reports();
   session.change([&] { session.commit(std::move(next)); });
   start_afresh();
   return drops_checkpoint;
 }
 
-void copy_model(const std::filesystem::path& from, const std::filesystem::path& to,
-                std::string_view flag, TaskPool& pool, const std::stop_token& stop) {
-  const ModelReader model(from);
+bool is_being_written(const std::filesystem::path& folder) {
+  std::error_code absent;
+  return std::filesystem::exists(folder / kLockName, absent);
+}
+
+void copy_model(const ModelReader& model, const std::filesystem::path& to, std::string_view flag,
+                TaskPool& pool, const std::stop_token& stop) {
   const auto read = [&](const ModelFile& file, uint64_t offset) {
     std::string piece(kMiB, '\0');
     piece.resize(model.read(file, offset, std::as_writable_bytes(std::span(piece))));
@@ -399,7 +437,11 @@ void copy_model(const std::filesystem::path& from, const std::filesystem::path& 
   writer.save_best(
       {model.dense(allocator), model.state(allocator), CopiedTable{model.snapshot(), read}}, stop);
   writer.commit_model(model.description());
-  for (const auto file : {report_file, metrics_file}) file(to).copy_from(file(from));
+  // The folder's own are of the model that it holds now.
+  const std::optional<ModelReader> held = ModelReader::find(model.folder(), Saved::kModel);
+  const bool has_reports = held && held->snapshot().dense == model.snapshot().dense;
+  for (const auto file : {report_file, metrics_file})
+    has_reports ? file(to).copy_from(file(model.folder())) : file(to).remove();
 }
 
 }  // namespace spate

@@ -80,6 +80,15 @@ class ModelWriter {
   // it works after one has failed.
   void commit_model(const nlohmann::json& description);
 
+  // For a live run, which commits models and no checkpoints. Each has only the rows that changed
+  // since the last, so every call must pass the same table. With `replaces`, the model that the
+  // folder held becomes the previous one, and its report and metrics go.
+  //
+  // The run state has a `writer`, which tells a reader that two models are of one table.
+  void commit_live_model(const Learnt& learnt, const nlohmann::json& description, bool replaces);
+  // Before that, if the table was loaded from the folder's own model: the first is a delta too.
+  void follow_model();
+
   // Verifies the previous model, and exchanges it with the finished one. That one's report and
   // metrics go, and so does a checkpoint that continues it; it returns whether there was one.
   // Throws InputError if there is no sound previous model or, unless forced, if a rollback withdrew
@@ -91,11 +100,14 @@ class ModelWriter {
   std::unique_ptr<Session> session_;
 };
 
+// Whether a job holds the folder's lock, or was killed while it did.
+bool is_being_written(const std::filesystem::path& folder);
+
 // Copies a finished model, with its report and metrics, to another folder.
 //
 // It is a save like any other: `to` may be new, empty or an earlier model, which stays until the
 // copy is whole. Messages call that path `flag`.
-void copy_model(const std::filesystem::path& from, const std::filesystem::path& to,
-                std::string_view flag, TaskPool& pool, const std::stop_token& stop = {});
+void copy_model(const ModelReader& model, const std::filesystem::path& to, std::string_view flag,
+                TaskPool& pool, const std::stop_token& stop = {});
 
 }  // namespace spate

@@ -18,7 +18,7 @@ namespace {
 // Each file is one thread's work, to write and to read. A reader holds them all open.
 constexpr size_t kBytesPerFile = 16 * kMiB;
 constexpr size_t kMaxFilesPerSection = 16;
-constexpr size_t kMaxLayers = 16;
+constexpr size_t kMaxLayers = 48;
 constexpr size_t kBytesPerKey = sizeof(uint64_t);
 
 // A file is named KIND-TAG.arrow.
@@ -27,12 +27,8 @@ constexpr auto kKinds =
 constexpr size_t kTagDigits = 16;
 constexpr std::string_view kExtension = ".arrow";
 
-// The tag is random, so that no name is used twice, even by writers that know nothing of each
-// other.
 std::string new_name(std::string_view kind) {
-  std::random_device entropy;
-  const uint64_t tag = std::uniform_int_distribution<uint64_t>()(entropy);
-  return fmt::format("{}-{:0{}x}{}", kind, tag, kTagDigits, kExtension);
+  return fmt::format("{}-{}{}", kind, random_tag(), kExtension);
 }
 
 // Writes files now and syncs them later, so that the disk works while the next ones are made.
@@ -125,21 +121,40 @@ struct Extent {
   std::optional<int64_t> since;
   int64_t evicted = 0;
   int64_t rows = 0;
+  size_t layers_below = 0;
 };
+
+// How many of a snapshot's layers the next delta leaves in place. It takes in each that is no
+// larger than those above it together. So their number, and how often a row is written again, grow
+// only with the logarithm of the changes.
+size_t layers_to_keep(const Table::Frozen& table, const Snapshot& earlier, Communicator& ranks) {
+  const std::vector<Layer>& layers = earlier.layers;
+  size_t kept = layers.size();
+  int64_t above = layers.back().entries;
+  for (size_t at = layers.size() - 1; at-- > 1; above += layers[at].entries) {
+    const std::optional<int64_t> since = layers[at - 1].step;
+    if (!since || ranks.sum(table.has_changes_since(*since) ? 0 : 1) > 0) break;
+    if (layers[at].entries <= above) kept = at;
+  }
+  return kept;
+}
 
 // A chain is kept under twice the table's size. That bounds the disk it takes and the time it takes
 // to load, and means that starting afresh never writes more than the chain that it replaces.
 Extent next_layer(const Table::Frozen& table, const Snapshot* earlier, Communicator& ranks) {
   const Extent whole{.rows = table.usage().rows};
-  if (earlier == nullptr || earlier->layers.size() >= kMaxLayers ||
+  if (earlier == nullptr || earlier->layers.empty() || earlier->layers.size() >= kMaxLayers ||
       ranks.sum(table.has_changes_since(earlier->step) ? 0 : 1) > 0) {
     return whole;
   }
-  const Extent delta{.since = earlier->step,
-                     .evicted = table.count(Section::kEvicted, earlier->step),
-                     .rows = table.count(Section::kRows, earlier->step)};
+  const size_t kept = layers_to_keep(table, *earlier, ranks);
+  const int64_t since = earlier->layers[kept - 1].step.value_or(earlier->step);
+  const Extent delta{.since = since,
+                     .evicted = table.count(Section::kEvicted, since),
+                     .rows = table.count(Section::kRows, since),
+                     .layers_below = kept};
   int64_t entries = ranks.sum(delta.evicted + delta.rows);
-  for (const Layer& layer : earlier->layers) entries += layer.entries;
+  for (const Layer& layer : std::span(earlier->layers).first(kept)) entries += layer.entries;
   return entries < 2 * ranks.sum(whole.rows) ? delta : whole;
 }
 
@@ -160,14 +175,12 @@ void write_dense(const Learnt& learnt, Part rank, NewFiles& files, Snapshot& par
 Snapshot write_layer(const Table::Frozen& table, int64_t width, const Extent& extent,
                      NewFiles& files) {
   Snapshot part{.width = width, .step = table.last_step(), .usage = table.usage()};
-  const auto [since, evicted, rows] = extent;
+  const auto [since, evicted, rows, below] = extent;
   const size_t bytes_per_row = kBytesPerKey + part.width * sizeof(float);
   part.layers = {
       {.entries = evicted + rows,
        .evicted = files.add("evicted", table, Section::kEvicted, since, evicted * kBytesPerKey),
        .rows = files.add("rows", table, Section::kRows, since, rows * bytes_per_row)}};
-  part.candidates = files.add("candidates", table, Section::kCandidates, {},
-                              table.count(Section::kCandidates, {}) * kBytesPerKey);
   return part;
 }
 
@@ -217,6 +230,11 @@ void Snapshot::add_table(const Snapshot& other) {
   }
 }
 
+std::string random_tag() {
+  std::random_device entropy;
+  return fmt::format("{:0{}x}", std::uniform_int_distribution<uint64_t>()(entropy), kTagDigits);
+}
+
 bool is_data_file(std::string_view name) {
   const size_t dash = name.find('-');
   if (dash == std::string_view::npos) return false;
@@ -243,6 +261,10 @@ Snapshot write_snapshot(Folder& folder, const Learnt& learnt, const Snapshot* ea
            "a checkpoint was given a table that does not follow from the last one");
     extent = next_layer(table, earlier, ranks);
     part = write_layer(table, live.width(), extent, files);
+    if (!extent.since || !learnt.stale_candidates) {
+      part.candidates = files.add("candidates", table, Section::kCandidates, {},
+                                  table.count(Section::kCandidates, {}) * kBytesPerKey);
+    }
   }
   if (learnt.thawed) learnt.thawed();
   write_dense(learnt, ranks.rank(), files, part);
@@ -250,8 +272,12 @@ Snapshot write_snapshot(Folder& folder, const Learnt& learnt, const Snapshot* ea
   if (ranks.rank().count > 1) folder.sync();  // the first rank's sync may not reach this machine
 
   Snapshot snapshot = join_parts(part, ranks);
-  if (extent.since)
-    snapshot.layers.insert(snapshot.layers.begin(), earlier->layers.begin(), earlier->layers.end());
+  if (std::holds_alternative<CopiedTable>(learnt.table)) return snapshot;
+  snapshot.layers.back().step = snapshot.step;
+  if (!extent.since) return snapshot;
+  const auto below = std::span(earlier->layers).first(extent.layers_below);
+  snapshot.layers.insert(snapshot.layers.begin(), below.begin(), below.end());
+  if (learnt.stale_candidates) snapshot.candidates = earlier->candidates;
   return snapshot;
 }
 

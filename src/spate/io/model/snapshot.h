@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -24,6 +25,9 @@ struct Layer {
   int64_t entries = 0;  // keys and rows together
   std::vector<ModelFile> evicted;
   std::vector<ModelFile> rows;
+  std::optional<int64_t> step;  // the table's last, when it was written, if that is known
+
+  friend bool operator==(const Layer&, const Layer&) = default;
 };
 
 struct Snapshot {
@@ -58,13 +62,20 @@ struct Learnt {
   TableToSave table;
   // Called once the table may change again, which is before the wait for the disk.
   std::function<void()> thawed;
+  // A delta then keeps the candidates of the snapshot that it follows, which may be far larger than
+  // it is. A key whose sightings are lost is only admitted later.
+  bool stale_candidates = false;
 };
+
+// For names that are never used twice, even by writers that know nothing of each other.
+std::string random_tag();
 
 // Whether a snapshot's file could have this name. No other file is ever read or deleted.
 bool is_data_file(std::string_view name);
 
 // Writes and syncs new files. Given an earlier snapshot of the same table, it adds a delta to that
-// one's layers unless it is time to start afresh. If it throws, it may leave files behind.
+// one's layers, in place of the last few if they are small, unless it is time to start afresh. If
+// it throws, it may leave files behind.
 //
 // Each rank writes its own table, and all get the snapshot of the whole.
 Snapshot write_snapshot(Folder& folder, const Learnt& learnt, const Snapshot* earlier,

@@ -160,7 +160,7 @@ void ModelCopier::with_best(RemoteStore& store, const JobStatus& status, TrainRe
     }
     result.kept = *kept;
     result.seconds = std::max(result.seconds, seconds_since(run_.started));
-    run_.note_peaks(result);
+    note_peaks(run_.runtime, result);
     ModelCard record = run_.plan->card;
     record.result = result;
     use(folder, record);

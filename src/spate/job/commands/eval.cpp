@@ -126,7 +126,8 @@ void put_in_models_order(Assessment& baseline, const TargetMatches& matches,
 // It is gone before the model's own table is loaded.
 Measured measure_baseline(const Scoring& model, Settings settings, Observer& observer,
                           Communicator& ranks) {
-  Scoring baseline(model.options().baseline, settings.set("trace", {""}), observer, ranks);
+  Scoring baseline(model.options().baseline, settings.set("trace", {""}).give_model(nullptr),
+                   observer, ranks);
   const TargetMatches matches = match_targets(model, baseline);
   Measured measured = measure(baseline, judged_like(model.schema(), baseline.schema()), nullptr);
   put_in_models_order(measured.assessment, matches, model.schema().targets);
@@ -166,7 +167,7 @@ EvalResult eval_lists(const std::string& model, const Settings& settings, Observ
   if (!page) return result;
   result.report = options.report;
   Allocator allocator;
-  page->write(report::eval_page(facts_of(summarise(ModelReader(model), model, allocator)),
+  page->write(report::eval_page(facts_of(summarise(open_model(model, settings), model, allocator)),
                                 options.data, result));
   return result;
 }
@@ -176,7 +177,7 @@ EvalResult eval_lists(const std::string& model, const Settings& settings, Observ
 EvalResult eval(const std::string& model, const Settings& settings, Observer& observer,
                 Communicator& ranks) {
   require_same_settings(settings, ranks);
-  if (is_recommender(model))
+  if (is_recommender(model, settings))
     return ranks.rank().is_first() ? eval_lists(model, settings, observer) : EvalResult();
   for (const char* name : {"history", "top", "repeat"}) {
     if (settings.has(name)) throw InputError("--{} is for a recommender. Leave it out.", name);

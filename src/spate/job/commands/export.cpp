@@ -41,9 +41,9 @@ ExportResult export_model(const std::string& model, const Settings& settings, Ob
   if (options.vectors.empty() ? !options.out.empty() || !options.data.empty()
                               : is_standard_output(options.out))
     throw InputError("--vectors goes with --out, a .parquet file, and only it takes events.");
-  if (!options.vectors.empty() || is_recommender(model))
+  if (!options.vectors.empty() || is_recommender(model, settings))
     return export_recommender(model, settings, observer);
-  const ModelReader saved(model);
+  const ModelReader saved = open_model(model, settings);
   refuse_to_write_in_model("--onnx", options.onnx, saved);
   OnnxFiles files(options.onnx, options.external_from, observer.stop_token());
 

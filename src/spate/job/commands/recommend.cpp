@@ -34,7 +34,7 @@ RecommendResult make_lists(LoadedRecommender& model, ListRows& rows, FunctionRef
   model.retriever().index_items();
   const PopularItems popular(model.catalogue().takers());
   RecommendResult result = {.out = options.out, .bad_rows = file.bad_rows};
-  for_each_lot(file.histories, top, [&](Retriever::Users users) {
+  for_each_user_chunk(file.histories, top, [&](Retriever::Users users) {
     const std::vector<ItemList> lists =
         model.retriever().lists(users, popular, top, options.repeat);
     for (const auto& [user, list] : std::views::zip(users, lists)) {

@@ -1,7 +1,8 @@
-// The train command, in either mode.
+// The train command, in any mode.
 
 #include "spate/job/async/worker.h"
 #include "spate/job/commands.h"
+#include "spate/job/live/live_run.h"
 #include "spate/job/sync/sync_run.h"
 
 namespace spate {
@@ -16,6 +17,7 @@ Outcome train_as_told(const Settings& settings, Observer& observer, Communicator
 
 TrainResult train(const Settings& settings, Observer& observer, Communicator& ranks) {
   require_same_settings(settings, ranks);
+  if (is_live(settings.options())) return train_live(settings, observer, ranks);
   Outcome outcome = train_as_told(settings, observer, ranks);
   if (std::holds_alternative<ContinueOut>(outcome)) {
     const std::string out = settings.options().out;

@@ -54,7 +54,8 @@ EvalResult measure_recommender(const std::string& folder, const Settings& settin
   input::HeldOutUsers held_out;
   EvalResult result;
   result.bad_rows = hold_out_all(model, held_out, observer);
-  result.quality = model.retriever().measure(held_out, model.options().top.value_or(kUsualTop));
+  result.quality =
+      model.retriever().measure(held_out, model.options().top.value_or(kUsualTop), alone());
   model.runtime().close_trace();
   return result;
 }
@@ -74,8 +75,8 @@ EvalResult eval_recommender(const std::string& model, const Settings& settings,
   }
   EvalResult result = measure_recommender(model, settings, observer);
   if (options.baseline.empty()) return result;
-  const EvalResult baseline =
-      measure_recommender(options.baseline, Settings(settings).set("trace", {""}), observer);
+  const EvalResult baseline = measure_recommender(
+      options.baseline, Settings(settings).set("trace", {""}).give_model(nullptr), observer);
   result.baseline = {baseline, options.baseline};
   return result;
 }

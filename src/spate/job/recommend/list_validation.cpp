@@ -10,8 +10,8 @@ ListValidation::ListValidation(RunContext& run, Stepper& stepper)
     : run_(run),
       plan_(*run.plan),
       top_(*plan_.card.options.options().top),
-      retriever_(plan_.card.schema, plan_.recipe, stepper, run.runtime, run.observer.stop_token()) {
-}
+      retriever_(retriever_on(stepper, plan_.card.schema, plan_.recipe, run.runtime,
+                              run.observer.stop_token())) {}
 
 void ListValidation::open_gate() {
   run_.publisher.reject_for(objection_to_events(*plan_.events, plan_.card.schema));
@@ -23,7 +23,7 @@ void ListValidation::open_gate() {
 }
 
 Quality ListValidation::measure() {
-  Quality quality = retriever_.measure(plan_.events->validation, top_);
+  Quality quality = retriever_.measure(plan_.events->validation, top_, run_.ranks);
   if (plan_.measures_for_gate) for_gate_ = UsualLists::of(std::exchange(quality, {}));
   return quality;
 }

@@ -6,7 +6,7 @@
 
 #include <optional>
 
-#include "spate/job/recommend/retriever.h"
+#include "spate/job/recommend/retriever_on.h"
 #include "spate/job/run/run_context.h"
 
 namespace spate {

@@ -16,14 +16,14 @@ ModelCard recommender_card(const ModelReader& saved, const std::string& folder) 
 
 }  // namespace
 
-bool is_recommender(const std::string& folder) {
-  return ModelCard::described_by(ModelReader(folder), folder).schema.events.has_value();
+bool is_recommender(const std::string& folder, const Settings& settings) {
+  return ModelCard::described_by(open_model(folder, settings), folder).schema.events.has_value();
 }
 
 LoadedRecommender::LoadedRecommender(const std::string& folder, const Settings& settings,
                                      Observer& observer)
     : observer_(observer),
-      saved_(folder),
+      saved_(open_model(folder, settings)),
       card_(recommender_card(saved_, folder)),
       options_(settings.options({.input = {.slots = card_.options.options().input.slots}})),
       runtime_(options_),
@@ -31,7 +31,8 @@ LoadedRecommender::LoadedRecommender(const std::string& folder, const Settings& 
              runtime_.pool()),
       stepper_(model_.network(), model_.table(), group_,
                runtime_.step_options(model_.recipe(), observer.stop_token()), runtime_.tracer()),
-      retriever_(schema(), model_.recipe(), stepper_, runtime_, observer.stop_token()) {
+      retriever_(
+          retriever_on(stepper_, schema(), model_.recipe(), runtime_, observer.stop_token())) {
   const Span span(runtime_.tracer(), "load");
   model_.load_rows(saved_, observer.stop_token());
 }

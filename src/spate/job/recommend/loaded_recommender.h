@@ -5,7 +5,7 @@
 #include <string>
 
 #include "spate/io/output/list_rows.h"
-#include "spate/job/recommend/retriever.h"
+#include "spate/job/recommend/retriever_on.h"
 #include "spate/job/run/open.h"
 #include "spate/saved/loaded_model.h"
 #include "spate/saved/model_card.h"
@@ -13,7 +13,7 @@
 namespace spate {
 
 // It reads no weights.
-bool is_recommender(const std::string& folder);
+bool is_recommender(const std::string& folder, const Settings& settings);
 
 class LoadedRecommender {
  public:

@@ -37,7 +37,7 @@ int64_t write_user_vectors(LoadedRecommender& model, RowWriter& file) {
   model.read_users(all);
   IdColumn column = {input::user_column(model.schema()).name, all.integers};
   write_vectors(column, {}, model.retriever().dim(), file);
-  for_each_lot(all.histories, 1, [&](Retriever::Users users) {
+  for_each_user_chunk(all.histories, 1, [&](Retriever::Users users) {
     column.ids.clear();
     for (const input::UserHistory& user : users) column.ids.emplace_back(user.id);
     write_vectors(column, model.retriever().user_vectors(users), model.retriever().dim(), file);

@@ -41,6 +41,11 @@ std::string training_lines(const TrainResult& result) {
   const KeptModel& kept = result.kept;
   std::string text = line("Trained", work_of(result));
   text += skipped(result.bad_rows);
+  if (const auto& live = result.live) {
+    text += line("Published", counted(live->updates, "update"));
+    if (live->rejected_rows > 0)
+      text += line("Left out", counted(live->rejected_rows, "row") + " that looked broken");
+  }
   if (kept.pass != result.passes) text += line("Kept", fmt::format("pass {}, the best", kept.pass));
   if (kept.quality.rows > 0) {
     text += line("Validation", fmt::format("{} on {}", kept.quality, validation_of(kept)));

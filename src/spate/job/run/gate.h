@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "spate/assess/input_checks.h"
 #include "spate/assess/row_sample.h"
-#include "spate/assess/skill.h"
 #include "spate/job/run/plan.h"
 #include "spate/job/run/runtime.h"
 
@@ -31,31 +31,19 @@ class Gate {
   std::string check_model(const ModelReader& trained, const ModelCard& record);
 
   // After the checks: what the next night is to be compared with.
-  std::vector<Norm> norms() const;
+  std::vector<Norm> norms() const { return input_.next_norms(); }
 
  private:
-  std::string departure_from(const Norm& usual) const;
-  std::string one_class_label() const;
-  std::string inverted_label() const;
-  bool matters(const std::string& column, const Norm& usual) const;
-  // The least skill that the base should have on the input, with ample room for drift.
-  double least_skill(size_t target) const;
-  bool lacks_skill(size_t target) const;
   // `rise` is that of the loss on --valid.
   bool looks_shifted(size_t target, const KeptModel& kept, Importance rise) const;
-  std::string name_of(size_t target) const;
 
   const BaseModel& base_;
   const Schema schema_;
   Runtime& runtime_;
   std::stop_token stop_;
 
-  std::vector<Norm> usual_;
-  std::vector<bool> same_target_;  // for each, whether it is still what the base predicts
-  bool same_negative_rate_ = true;
+  InputChecks input_;
   std::optional<RowSample> rows_, valid_rows_;
-  Norm night_;
-  std::vector<Skill> skills_;  // the base's on the input, for each target
 };
 
 }  // namespace spate

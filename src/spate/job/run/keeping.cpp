@@ -2,6 +2,8 @@
 
 #include <xxhash.h>
 
+#include <algorithm>
+
 namespace spate {
 namespace {
 
@@ -51,6 +53,14 @@ void report_pass(PassResult pass, const Plan& plan, Observer& observer) {
   observer.pass_done(pass);
   if (const std::string doubt = doubt_about(pass.quality, plan); pass.keep && !doubt.empty())
     observer.notice(doubt);
+}
+
+void note_peaks(Runtime& runtime, TrainResult& result) {
+  result.peak_rss_bytes = std::ranges::max(runtime.ranks().gather(peak_resident_bytes()));
+  for (const MemoryUsage& usage : runtime.allocator().usage()) {
+    result.peak_bytes[format_as(usage.place)] = usage.peak;
+    result.reserved_bytes[format_as(usage.place)] = usage.peak_reserved;
+  }
 }
 
 std::string resuming_after(int64_t rows) { return "resuming after " + counted(rows, "row"); }

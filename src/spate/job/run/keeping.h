@@ -6,6 +6,7 @@
 
 #include "spate/job/observer.h"
 #include "spate/job/run/plan.h"
+#include "spate/job/run/runtime.h"
 
 namespace spate {
 
@@ -18,6 +19,9 @@ std::string digest_of(const NamedTensors& dense, uint64_t table_digest);
 
 // Tells the observer of a pass, and of any doubt about it. Throws InputError if it had no rows.
 void report_pass(PassResult pass, const Plan& plan, Observer& observer);
+
+// Fills in the memory that the run has taken. Every rank calls it.
+void note_peaks(Runtime& runtime, TrainResult& result);
 
 // What every mode says of --out.
 std::string resuming_after(int64_t rows);

@@ -2,8 +2,9 @@
 
 #pragma once
 
-#include "spate/config/options.h"
+#include "spate/config/settings.h"
 #include "spate/io/input/dataset.h"
+#include "spate/io/model/model_reader.h"
 #include "spate/job/observer.h"
 #include "spate/job/run/runtime.h"
 #include "spate/rpc/servers.h"
@@ -25,6 +26,11 @@ inline Dataset open_dataset(const std::vector<std::string>& paths, const InputOp
           [&observer](std::string_view sentence) { observer.notice(sentence); },
           runtime.tracer(),
           ranks};
+}
+
+// The model that a command was given.
+inline ModelReader open_model(const std::string& folder, const Settings& settings) {
+  return settings.model() ? *settings.model() : ModelReader(folder);
 }
 
 // Throws InputError unless the text is HOST:PORT.

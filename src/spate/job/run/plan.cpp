@@ -90,7 +90,7 @@ std::string hex(uint64_t hash) { return fmt::format("{:016x}", hash); }
 std::optional<RowTime> time_of(const Options& options, Dataset& data, const Plan::Start& start,
                                const std::string& usual) {
   const bool told = !options.input.time.empty();
-  if (!told && (start.format == 1 || usual == "none")) return std::nullopt;
+  if (start.live || (!told && (start.format == 1 || usual == "none"))) return std::nullopt;
   return data.find_time(start.schema, usual);
 }
 

@@ -38,6 +38,7 @@ struct Plan {
     Settings given = Settings();  // by the user, and not by a default or the base
     int64_t threads = 1;          // that share a step, in all ranks
     std::optional<int64_t> resumed_batch_size;
+    bool live = false;  // the input is the start of a stream, whose rows are learnt as they come
 
     int64_t batch_size_for(std::optional<int64_t> rows, bool shuffle) const;
   };

@@ -116,7 +116,10 @@ Provenance Publisher::provenance_after(const RunInputs& inputs) {
 
 void Publisher::commit(ModelWriter& folder, ModelCard record) {
   folder.keep_side_tables(record.side_tables());
-  if (base_) record.reference.lists = base_->card.usual_lists();
+  if (base_) {
+    record.reference.lists = base_->card.usual_lists();
+    record.streams = base_->card.streams;
+  }
   report_.finish(record.result, folder.has_best(),
                  [&](const std::optional<SampleFindings>& findings) {
                    if (gate_) record.reference = {gate_->norms(), base_->card.reference.importance};

@@ -63,12 +63,4 @@ std::unique_ptr<Reader> RunContext::open_validation_rows() {
   return report.watch(std::move(rows));
 }
 
-void RunContext::note_peaks(TrainResult& result) {
-  result.peak_rss_bytes = std::ranges::max(ranks.gather(peak_resident_bytes()));
-  for (const MemoryUsage& usage : runtime.allocator().usage()) {
-    result.peak_bytes[format_as(usage.place)] = usage.peak;
-    result.reserved_bytes[format_as(usage.place)] = usage.peak_reserved;
-  }
-}
-
 }  // namespace spate

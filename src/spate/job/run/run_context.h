@@ -20,8 +20,6 @@ struct RunContext {
   bool can_reread() const { return data.can_reread() && (!valid || valid->can_reread()); }
   // Null if there are none, as for a recommender.
   std::unique_ptr<Reader> open_validation_rows();
-  // Fills in the memory that the run has taken.
-  void note_peaks(TrainResult& result);
 
   Clock::time_point started = Clock::now();
   Observer& observer;

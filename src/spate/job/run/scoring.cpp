@@ -41,7 +41,7 @@ Options scoring_options(const Settings& settings, const ModelCard& model) {
 Scoring::Scoring(const std::string& folder, const Settings& settings, Observer& observer,
                  Communicator& ranks)
     : observer_(observer),
-      saved_(folder),
+      saved_(open_model(folder, settings)),
       card_(ModelCard::of_scorer(saved_, folder)),
       options_(scoring_options(settings, card_)),
       runtime_(options_, ranks),

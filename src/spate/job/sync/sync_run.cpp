@@ -293,7 +293,7 @@ nlohmann::json SyncRun::take_stock() {
   for (const auto& buffer : buffers_) waited += buffer->seconds_waited();
   result.input_wait_share = mean_share(waited);
   result.rank_wait_share = mean_share(ranks.seconds_waited());
-  run_.note_peaks(result);
+  note_peaks(run_.runtime, result);
   return state;
 }
 

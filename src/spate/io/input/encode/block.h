@@ -19,6 +19,8 @@ struct RowShape {
   std::vector<std::pair<int64_t, int64_t>> crosses;  // as in Schema
 
   int64_t fields() const { return std::ssize(spaces); }
+
+  friend bool operator==(const RowShape&, const RowShape&) = default;
 };
 
 // Laid out by rows, since a batch takes rows from all over a window. A cell is one field of one

@@ -150,7 +150,7 @@ class Encoder::Run {
 
   bool hides(const SchemaColumn& column, int64_t row) const {
     return e_.hides_optional_ && column.presence == SchemaColumn::Presence::kOptional &&
-           mix(row) % 4 == 0;
+           mix(records_.rows_before + row) % 4 == 0;
   }
 
   uint64_t& key(size_t i, const Plan& plan, size_t field = 0) {

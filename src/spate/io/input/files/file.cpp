@@ -3,64 +3,34 @@
 #include <arrow/filesystem/filesystem.h>
 #include <arrow/io/interfaces.h>
 #include <arrow/util/key_value_metadata.h>
-#include <fcntl.h>
-#include <poll.h>
 #include <sys/stat.h>
-#include <unistd.h>
-
-#include <cerrno>
-#include <system_error>
 
 #include "spate/base/error.h"
 #include "spate/io/input/files/compression.h"
 #include "spate/io/input/files/download.h"
 #include "spate/io/input/files/magic.h"
+#include "spate/io/input/files/pipe.h"
 #include "spate/io/input/files/readable.h"
 #include "spate/io/input/text/transcode.h"
 
 namespace spate::input {
 namespace {
 
-// It waits in short polls, never in read(), so that a stop request is seen.
-class Pipe {
- public:
-  Pipe(const File& file, std::stop_token stop)
-      : name_(file.name),
-        stop_(std::move(stop)),
-        descriptor_(file.path == "-" ? dup(STDIN_FILENO)
-                                     : open(file.path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)) {
-    if (descriptor_ < 0) fail();
-  }
-  Pipe(const Pipe&) = delete;
-  Pipe& operator=(const Pipe&) = delete;
-  ~Pipe() { close(descriptor_); }
-
-  size_t read(std::span<char> out) {
-    constexpr int kPollMilliseconds = 50;
-    while (true) {
-      throw_if_stopped(stop_);
-      pollfd waiting{.fd = descriptor_, .events = POLLIN};
-      if (poll(&waiting, 1, kPollMilliseconds) <= 0) continue;
-      if (const ssize_t count = ::read(descriptor_, out.data(), out.size()); count >= 0) {
-        return count;
-      }
-      if (errno != EINTR && errno != EAGAIN) fail();
-    }
-  }
-
- private:
-  [[noreturn]] void fail() const {
-    throw InputError("cannot read {}: {}", name_, std::generic_category().message(errno));
-  }
-
-  std::string name_;
-  std::stop_token stop_;
-  int descriptor_;
-};
-
 ByteReader read_raw(const File& file, const std::stop_token& stop) {
+  if (file.in_memory) {
+    return [text = file.in_memory, at = size_t{0}](std::span<char> out) mutable {
+      const size_t count = text->copy(out.data(), out.size(), at);
+      at += count;
+      return count;
+    };
+  }
   if (file.is_pipe()) {
-    return [pipe = std::make_unique<Pipe>(file, stop)](auto out) { return pipe->read(out); };
+    return [pipe = std::make_unique<Pipe>(file), stop](std::span<char> out) {
+      while (true) {
+        throw_if_stopped(stop);
+        if (const auto bytes = pipe->read_within(std::chrono::milliseconds(50), out)) return *bytes;
+      }
+    };
   }
   // By its path, since an object's size may no longer be the one that was listed.
   const auto opened = readable(file.system->OpenInputFile(file.path), file.name);

@@ -54,6 +54,8 @@ struct File {
   // If this is set, the "file" has no bytes to open, and its size is in rows.
   std::shared_ptr<const Frame> frame;
   std::vector<Partition> partitions;
+  // If this is set, open() gives it, as a pipe would, whatever the path.
+  std::shared_ptr<const std::string> in_memory;
 
   struct FirstSeen {
     std::mutex mutex;

@@ -26,6 +26,10 @@ namespace {
 
 File locate(const std::string& path, const std::stop_token& stop, const Notify& notify) {
   if (path.starts_with("s3://")) return locate_in_s3(path, stop, notify);
+  if (path.starts_with("kafka://")) {
+    throw InputError("{} has no end, so only train can read it, and as its only input",
+                     quote(path));
+  }
   if (path.contains("://")) {
     throw InputError("cannot read {}: give a local path or an s3:// address", quote(path));
   }
@@ -121,13 +125,13 @@ class Listing {
     }
   }
 
-  std::vector<File> finish(const Notify& notify) {
+  std::vector<File> finish(const Notify& notify, bool may_be_empty) {
     for (; !links_.empty(); links_.pop_front()) visit(links_.front());
     if (notify) std::ranges::for_each(notices_, notify);
     std::vector<File> all;
     for (auto& [root, files, sidecars, if_empty] : given_) {
       if (!sidecars.empty() && notify) notify(sidecar_notice(sidecars));
-      if (!if_empty.empty())
+      if (!if_empty.empty() && !may_be_empty)
         throw InputError("{} files; names that start with _ or . are left out", if_empty);
       if (root.is_local())
         std::ranges::sort(files, {}, [](const File& file) { return Path(file.path); });
@@ -215,10 +219,8 @@ class Listing {
   std::set<std::string> notices_;
 };
 
-}  // namespace
-
-std::vector<File> list_files(const std::vector<std::string>& paths, const Frames& frames,
-                             const std::stop_token& stop, const Notify& notify) {
+Listing listing_of(const std::vector<std::string>& paths, const Frames& frames,
+                   const std::stop_token& stop, const Notify& notify) {
   if (paths.empty()) throw InputError("no data is given. Name a file or a folder");
   Listing listing;
   for (const std::string& path : paths) {
@@ -232,7 +234,19 @@ std::vector<File> list_files(const std::vector<std::string>& paths, const Frames
       listing.add_path(locate(path, stop, notify));
     }
   }
-  return listing.finish(notify);
+  return listing;
+}
+
+}  // namespace
+
+std::vector<File> list_files(const std::vector<std::string>& paths, const Frames& frames,
+                             const std::stop_token& stop, const Notify& notify) {
+  return listing_of(paths, frames, stop, notify).finish(notify, /*may_be_empty=*/false);
+}
+
+std::vector<File> list_files_so_far(const std::vector<std::string>& paths,
+                                    const std::stop_token& stop, const Notify& notify) {
+  return listing_of(paths, {}, stop, notify).finish(notify, /*may_be_empty=*/true);
 }
 
 std::vector<std::string> expand_local_glob(const std::string& path) {

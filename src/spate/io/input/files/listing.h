@@ -19,6 +19,10 @@ namespace spate::input {
 std::vector<File> list_files(const std::vector<std::string>& paths, const Frames& frames = {},
                              const std::stop_token& stop = {}, const Notify& notify = {});
 
+// The same for paths that are watched, where a folder may be empty and a glob match nothing.
+std::vector<File> list_files_so_far(const std::vector<std::string>& paths,
+                                    const std::stop_token& stop, const Notify& notify);
+
 // The local files and folders that a glob matches. Any other path stands for itself.
 std::vector<std::string> expand_local_glob(const std::string& path);
 

@@ -156,6 +156,16 @@ class PartitionSource final : public Source {
 
   Chunks read_all(ColumnFilter wanted) override { return widen(own_->read_all(std::move(wanted))); }
 
+  std::optional<TextLayout> text_layout() const override {
+    std::optional<TextLayout> layout = own_->text_layout();
+    if (!layout) return layout;
+    layout->parser = [parse = std::move(layout->parser),
+                      columns = columns_](std::shared_ptr<const TextChunk> text) {
+      return std::make_unique<PartitionRecords>(parse(std::move(text)), columns);
+    };
+    return layout;
+  }
+
  private:
   void add_columns(Chunk& chunk) const {
     chunk.parse = [parse = std::move(chunk.parse), columns = columns_] {

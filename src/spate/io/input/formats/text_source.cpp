@@ -114,6 +114,10 @@ class TextSource final : public Source {
     }
   }
 
+  std::optional<TextLayout> text_layout() const override {
+    return TextLayout{dialect_, first_row_, shared_->parser};
+  }
+
  private:
   Survey survey_as_stream(SurveyRange range) {
     Survey survey;

@@ -11,12 +11,6 @@
 
 namespace spate::input {
 
-struct TextChunk {
-  std::string text;
-  int64_t first_line = 1;
-  int64_t rows = 0;
-};
-
 // Keeps its text, to work out line numbers when a row turns out to be bad.
 class TextRecords : public Records {
  public:
@@ -36,8 +30,6 @@ class TextRecords : public Records {
   Dialect dialect_;
   bool is_text_;
 };
-
-using TextParser = std::function<std::unique_ptr<Records>(std::shared_ptr<const TextChunk>)>;
 
 // Throws if the file is not text, or its first line is over the limit.
 void require_text(const Preview& preview);

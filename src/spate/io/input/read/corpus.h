@@ -22,6 +22,9 @@ class Corpus {
   Corpus(std::vector<File> files, Reading plain, TaskPool& pool, Communicator& ranks,
          Tracer* tracer);
 
+  // The pipe gives these, and is never opened.
+  void begin_with(std::vector<Chunk> first) { pipe_.emplace(std::move(first)); }
+
   bool can_reread() const;
   // Whether a pipe's sample is all of it.
   bool pipe_ended() const { return pipe_ && pipe_->ended(); }

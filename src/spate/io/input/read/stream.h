@@ -26,6 +26,10 @@ class OnceOnly {
   // With a `sketch` it hashes the rows, so the chunks must have every column.
   OnceOnly(Chunks chunks, RowSketch* sketch) : rest_(std::move(chunks)), sketch_(sketch) {}
 
+  // A sample, of a stream whose rest is read elsewhere.
+  explicit OnceOnly(std::vector<Chunk> first)
+      : rest_(each_of({})), sketch_(nullptr), sampled_(std::move(first)) {}
+
   // The first chunks. The first call must come before take().
   std::vector<Chunk> sample();
   // Whether the sample reached the end.

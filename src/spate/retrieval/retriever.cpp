@@ -1,4 +1,4 @@
-#include "spate/job/recommend/retriever.h"
+#include "spate/retrieval/retriever.h"
 
 #include <algorithm>
 #include <ranges>
@@ -45,23 +45,22 @@ std::vector<int32_t> excluded_for(const UserHistory& user, bool repeats) {
 
 }  // namespace
 
-Retriever::Retriever(const Schema& schema, const Recipe& recipe, Stepper& stepper, Runtime& runtime,
-                     std::stop_token stop)
-    : items_(std::make_shared<input::ItemFeatures>(schema, runtime.allocator())),
-      dim_(recipe.architecture.dim),
+Retriever::Retriever(const Schema& schema, const Architecture& architecture, Forward forward,
+                     Allocator& allocator, TaskPool& pool, std::stop_token stop, Tracer* tracer)
+    : items_(std::make_shared<input::ItemFeatures>(schema, allocator)),
+      dim_(architecture.dim),
       max_history_(schema.events->time.empty() ? input::kMaxUserEvents
-                                               : recipe.architecture.towers->max_history),
-      stepper_(stepper),
-      runtime_(runtime),
+                                               : architecture.towers->max_history),
+      forward_(std::move(forward)),
+      allocator_(allocator),
       stop_(std::move(stop)),
-      index_(dim_, runtime.allocator(), runtime.pool()) {}
+      tracer_(tracer),
+      index_(dim_, allocator, pool) {}
 
 void Retriever::score(int64_t batches, FunctionRef<void(int64_t, input::EventCollator&)> fill,
-                      Stepper::OnStep on_step) {
-  FilledBatches source(batches, fill, {items_, input::Collator::Need::kKeys, runtime_.allocator()});
-  const auto reader = runtime_.buffer(source);
-  reader->start({});
-  stepper_.score(*reader, on_step);
+                      OnOutputs on_outputs) const {
+  FilledBatches source(batches, fill, {items_, input::Collator::Need::kKeys, allocator_});
+  forward_(source, on_outputs);
 }
 
 ItemIndex& Retriever::index_items() {
@@ -75,11 +74,11 @@ ItemIndex& Retriever::index_items() {
   };
   index_.clear();
   score(divide_up(items, kRowsInABatch), fill,
-        [&](const Step& step) { index_.add(step.outcomes.logits); });
+        [&](const Batch& /*batch*/, std::span<const float> vectors) { index_.add(vectors); });
   return index_;
 }
 
-std::vector<float> Retriever::user_vectors(Users users) {
+std::vector<float> Retriever::user_vectors(Users users) const {
   std::vector<size_t> known;
   std::vector<std::vector<UserEvent>> histories;
   std::vector<size_t> starts;  // of each batch's, and their end
@@ -105,22 +104,21 @@ std::vector<float> Retriever::user_vectors(Users users) {
   };
   std::vector<float> vectors(users.size() * dim_);
   auto next = known.begin();
-  score(std::ssize(starts) - 1, fill, [&](const Step& step) {
-    for (int64_t end = 0; const int32_t events : step.batch.groups) {
+  score(std::ssize(starts) - 1, fill, [&](const Batch& batch, std::span<const float> outputs) {
+    for (int64_t end = 0; const int32_t events : batch.groups) {
       end += events;
-      std::ranges::copy(step.outcomes.logits.subspan((end - 1) * dim_, dim_),
-                        &vectors[*next++ * dim_]);
+      std::ranges::copy(outputs.subspan((end - 1) * dim_, dim_), &vectors[*next++ * dim_]);
     }
   });
   return vectors;
 }
 
 std::vector<ItemList> Retriever::lists(Users users, const PopularItems& popular, int64_t top,
-                                       bool repeats) {
+                                       bool repeats) const {
   const std::vector<float> vectors = user_vectors(users);
   std::vector<std::vector<int32_t>> excluded;
   for (const UserHistory& user : users) excluded.push_back(excluded_for(user, repeats));
-  const Span span(runtime_.tracer(), "search the items");
+  const Span span(tracer_, "search the items");
   std::vector<ItemList> found = index_.search(vectors, excluded, top, stop_);
   for (auto&& [list, user] : std::views::zip(found, users)) {
     if (!has_known_item(user)) list = popular.list({}, top);
@@ -128,14 +126,13 @@ std::vector<ItemList> Retriever::lists(Users users, const PopularItems& popular,
   return found;
 }
 
-Quality Retriever::measure(const input::HeldOutUsers& held_out, int64_t top) {
+Quality Retriever::measure(const input::HeldOutUsers& held_out, int64_t top, Communicator& ranks) {
   if (held_out.users == 0) return {};
   index_items();
-  Communicator& ranks = runtime_.ranks();
   const PopularItems popular(held_out.takers);
   ListMeter of_model(items_->catalogue().size(), top);
   ListMeter of_popular = of_model;
-  for_each_lot(*held_out.histories, top, [&](Users all) {
+  for_each_user_chunk(*held_out.histories, top, [&](Users all) {
     const auto users = all | std::views::drop(ranks.rank().index) |
                        std::views::stride(ranks.rank().count) | std::ranges::to<std::vector>();
     const std::vector<ItemList> found = lists(users, popular, top, held_out.repeats);
@@ -158,16 +155,16 @@ Quality Retriever::measure(const input::HeldOutUsers& held_out, int64_t top) {
 
 bool has_known_item(const UserHistory& user) { return std::ranges::any_of(user.events, is_known); }
 
-void for_each_lot(const input::RecordFile& histories, int64_t top,
-                  FunctionRef<void(Retriever::Users)> visit) {
+void for_each_user_chunk(const input::RecordFile& histories, int64_t top,
+                         FunctionRef<void(Retriever::Users)> visit) {
   constexpr size_t kMostBytes = 4 * kMiB;
   const auto most_users = static_cast<size_t>(std::clamp<int64_t>((1 << 20) / top, 128, 8192));
   std::vector<std::byte> bytes;
   for (int64_t page = 0; page < histories.pages(); bytes.clear()) {
     while (page < histories.pages() && bytes.size() < kMostBytes) histories.read(page++, bytes);
     const std::vector<input::Packed> records = input::records_in(bytes);
-    for (const auto lot : records | std::views::chunk(most_users))
-      visit(lot | std::views::transform(UserHistory::unpack) | std::ranges::to<std::vector>());
+    for (const auto chunk : records | std::views::chunk(most_users))
+      visit(chunk | std::views::transform(UserHistory::unpack) | std::ranges::to<std::vector>());
   }
 }
 

@@ -1,0 +1,24 @@
+// The paths of the inference server: Spate's own, and those of the Open Inference Protocol.
+
+#pragma once
+
+#include "spate/inference/http_server.h"
+#include "spate/inference/service.h"
+
+namespace spate::serving {
+
+class HttpRoutes final : public HttpHandler {
+ public:
+  // The service must outlive it.
+  explicit HttpRoutes(InferenceService& service) : service_(service) {}
+
+  void admit(const HttpRequest& head) override;
+  bool takes_long(const HttpRequest& request) override;
+  HttpResponse answer(const HttpRequest& request) override;
+  HttpResponse refuse(const HttpRequest& request, const std::exception& error) override;
+
+ private:
+  InferenceService& service_;
+};
+
+}  // namespace spate::serving

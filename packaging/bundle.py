@@ -19,6 +19,8 @@ from pathlib import Path
 MARK = "spate_"
 # What every machine has, and no process can have two of: glibc, and the unwinder that it calls.
 SYSTEM = re.compile(r"(ld-linux-x86-64|lib(c|dl|gcc_s|m|pthread|resolv|rt|util))\.so")
+# What Spate loads by name when a run needs it, and the prefix of the functions that it looks up.
+ON_DEMAND = {"librdkafka.so.1": "rd_kafka_"}
 
 
 @dataclass(frozen=True)
@@ -83,17 +85,20 @@ def link_to_copies(file: Path, folder: Path, copied: set[str]) -> None:
 
 def bundle(binaries: list[Path], folder: Path, toolchain: Path) -> Bundle:
     """Copy what the binaries need into the folder, and change them to use the copies."""
-    libraries = libraries_of(binaries)
+    on_demand = [toolchain / "lib" / name for name in ON_DEMAND]
+    libraries = libraries_of(binaries + on_demand)
     system = [path for name, path in libraries.items() if SYSTEM.match(name)]
     copied = {name: path for name, path in libraries.items() if not SYSTEM.match(name)}
     folder.mkdir()
     for name, path in copied.items():
         shutil.copyfile(path, folder / (MARK + name))
+    for path in on_demand:
+        shutil.copyfile(path, folder / path.name)
     files = [*binaries, *folder.iterdir()]
 
     # A program also defines those of glibc's variables that it uses, such as `stdout`.
     private = defined_in(files) - defined_in(system)
-    private = {name for name in private if not name.startswith("PyInit_")}
+    private = {name for name in private if not name.startswith(("PyInit_", *ON_DEMAND.values()))}
 
     def make_private(file: Path) -> None:
         output("strip", "--strip-unneeded", file)
@@ -103,4 +108,4 @@ def bundle(binaries: list[Path], folder: Path, toolchain: Path) -> Bundle:
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         list(pool.map(make_private, files))
-    return Bundle(list(copied.values()), newest_glibc_called(files))
+    return Bundle([*copied.values(), *map(Path.resolve, on_demand)], newest_glibc_called(files))

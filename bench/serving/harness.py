@@ -107,7 +107,9 @@ def write_requests(log: str, rows: int, count: int) -> str:
 
 
 @contextlib.contextmanager
-def load(peer: Path, port: int, requests: str, connections: int) -> Iterator[dict[str, float]]:
+def load(
+    peer: Path, port: int, requests: str, connections: int, pause_ms: int = 0
+) -> Iterator[dict[str, float]]:
     """wrk, on a core of its own. The figures are there once it has ended."""
     command = [
         *on_core(CLIENT_CORE),
@@ -120,7 +122,9 @@ def load(peer: Path, port: int, requests: str, connections: int) -> Iterator[dic
     ]
     command += ["-s", HERE / "post.lua", f"http://127.0.0.1:{port}/score", "--", requests]
     figures: dict[str, float] = {}
-    with running("wrk.log", *command, stdout=subprocess.PIPE) as wrk:
+    with running(
+        "wrk.log", *command, stdout=subprocess.PIPE, env=os.environ | {"PAUSE": str(pause_ms)}
+    ) as wrk:
         yield figures
         wrk.send_signal(signal.SIGINT)
         figures.update(json.loads(wrk.communicate()[0].splitlines()[-1]))

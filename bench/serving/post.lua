@@ -1,6 +1,8 @@
--- For wrk: POSTs the lines of a file in turn, and ends with a line of JSON.
+-- For wrk: POSTs the lines of a file in turn, and ends with a line of JSON. Under PAUSE, a connection
+-- waits that many milliseconds between requests.
 
 local requests, turn = {}, 0
+local pause = tonumber(os.getenv("PAUSE") or "0")
 
 function init(args)
   for body in io.lines(args[1]) do
@@ -11,6 +13,10 @@ end
 function request()
   turn = turn % #requests + 1
   return requests[turn]
+end
+
+if pause > 0 then
+  function delay() return pause end
 end
 
 function done(summary, latency)

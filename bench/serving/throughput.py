@@ -21,7 +21,7 @@ from harness import (
 
 
 def rate(peer: Path, port: int, requests: str) -> float:
-    with load(peer, port, requests, connections=8) as figures:
+    with load(peer, port, requests, connections=32) as figures:
         time.sleep(4)
     if figures["failed"]:
         raise RuntimeError(figures)

@@ -5,8 +5,8 @@ add_custom_target(cli_test DEPENDS spate print_options)
 
 file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
 if(SPATE_SANITIZE)
-  set(scripts test_async.py test_batches.py test_nightly.py test_ranks.py
-              test_recommender_runs.py test_server.py test_train.py)
+  set(scripts test_async.py test_batches.py test_live.py test_nightly.py test_ranks.py
+              test_recommender_runs.py test_serve.py test_server.py test_train.py)
   set(chosen -m sanitized)
 endif()
 

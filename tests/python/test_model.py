@@ -88,11 +88,20 @@ def test_a_pickle_outlives_the_temporary_folder(clicks, tomorrow):
     np.testing.assert_array_equal(pickle.loads(pickled).predict(tomorrow), expected)
 
 
-def test_a_model_that_was_saved_over_does_not_score_as_another(clicks):
+def test_a_model_that_was_saved_over_goes_on_as_itself(clicks, tomorrow):
     first = spate.train(clicks, out="model", **SMALL)
-    spate.train(clicks, out="model", seed=1, **SMALL)
-    with pytest.raises(spate.InputError, match="replaced by another model"):
-        first.predict(clicks)
+    expected, auc = first.predict(tomorrow), first.evaluate(tomorrow)["auc"]
+    for seed in 1, 2:  # after which the folder has none of its files
+        later = spate.train(clicks, out="model", seed=seed, **SMALL)
+    np.testing.assert_array_equal(first.predict(tomorrow), expected)
+    np.testing.assert_allclose(first.predict(pd.read_csv(tomorrow)), expected, atol=1e-6)
+    compared = first.evaluate(tomorrow, baseline=later)
+    assert compared["auc"] == auc != compared["baseline"]["auc"]
+    assert later.evaluate(tomorrow, baseline=first)["baseline"]["auc"] == auc
+    first.export_onnx("first.onnx")
+    first.save("copy")
+    assert spate.load("copy").digest == pickle.loads(pickle.dumps(first)).digest == first.digest
+    assert not Path("copy/report.html").exists()  # the folder's is of another model
 
 
 @pytest.mark.parametrize("columns", [["user", "tags", "age", "price"], ["user"]])

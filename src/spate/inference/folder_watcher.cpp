@@ -3,9 +3,11 @@
 #include <malloc.h>
 #include <sys/stat.h>
 
+#include <future>
 #include <thread>
 
 #include "spate/base/trace.h"
+#include "spate/inference/scheduling.h"
 #include "spate/io/model/manifest.h"
 #include "spate/io/model/model_writer.h"
 
@@ -50,8 +52,17 @@ void FolderWatcher::load_first(const std::stop_token& stop) {
                         service_.slot().folder()));
 }
 
-// A model that is refused is tried again, since its files may still be arriving.
+// On a thread of its own, since the caller's could not be made less nice again.
 void FolderWatcher::follow(const std::stop_token& stop) {
+  std::async(std::launch::async, [&] {
+    schedule_for_loading();
+    keep_looking(stop);
+  }).get();
+  std::unreachable();
+}
+
+// A model that is refused is tried again, since its files may still be arriving.
+void FolderWatcher::keep_looking(const std::stop_token& stop) {
   using namespace std::chrono_literals;
   std::string fault;
   std::optional<Clock::time_point> retry_at;

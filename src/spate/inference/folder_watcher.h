@@ -24,6 +24,7 @@ class FolderWatcher {
   [[noreturn]] void follow(const std::stop_token& stop);
 
  private:
+  [[noreturn]] void keep_looking(const std::stop_token& stop);
   std::string version_on_disk() const;
   void take_up(const std::stop_token& stop);
 

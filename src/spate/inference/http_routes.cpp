@@ -57,22 +57,21 @@ struct Path {
   std::string version;
 };
 
+HttpResponse response_of(const ServedModel& model, std::span<const float> scores) {
+  const std::vector<Target>& targets = model.schema().targets;
+  if (targets.size() == 1)
+    return from_model(model, fmt::format("{{\"scores\":[{}]}}\n", fmt::join(scores, ",")));
+  const auto names =
+      targets | std::views::transform(&Target::name) | std::ranges::to<std::vector>();
+  return from_model(model, fmt::format("{{\"scores\":{},\"targets\":{}}}\n",
+                                       scores | std::views::chunk(targets.size()), text_of(names)));
+}
+
 HttpResponse post_score(InferenceService& service, const HttpRequest& request) {
   HttpResponse response;
   service.begin(request.body.size(), [&](Scratch& scratch) {
-    const ServedModel& model = scratch.rows.model();
-    const std::vector<float> scores =
-        service.score(scratch.rows, scratch.json.read_rows(request.body, scratch.rows));
-    const std::vector<Target>& targets = model.schema().targets;
-    if (targets.size() == 1) {
-      response = from_model(model, fmt::format("{{\"scores\":[{}]}}\n", fmt::join(scores, ",")));
-      return;
-    }
-    const auto names =
-        targets | std::views::transform(&Target::name) | std::ranges::to<std::vector>();
-    response =
-        from_model(model, fmt::format("{{\"scores\":{},\"targets\":{}}}\n",
-                                      scores | std::views::chunk(targets.size()), text_of(names)));
+    const int64_t rows = scratch.json.read_rows(request.body, scratch.rows);
+    response = response_of(scratch.rows.model(), service.score(scratch.rows, rows));
   });
   return response;
 }
@@ -208,7 +207,60 @@ bool HttpRoutes::takes_long(const HttpRequest& request) {
   return request.body.size() > 16 * kKiB || (model && model->is_recommender());
 }
 
-HttpResponse HttpRoutes::answer(const HttpRequest& request) {
+std::vector<HttpResponse> HttpRoutes::answer(std::span<const HttpRequest> requests) {
+  std::vector<std::optional<HttpResponse>> found(requests.size());
+  for (size_t first = 0; first + 1 < requests.size(); first += ServedModel::kMostTogether) {
+    const size_t count = std::min(ServedModel::kMostTogether, requests.size() - first);
+    score_together(requests.subspan(first, count), std::span(found).subspan(first, count));
+  }
+  std::vector<HttpResponse> responses;
+  responses.reserve(requests.size());
+  for (auto&& [request, response] : std::views::zip(requests, found))
+    responses.push_back(response ? *std::move(response) : answer_alone(request));
+  return responses;
+}
+
+// Answers those that are for /score, and takes the ones of a single row through the network in one
+// pass. After any fault it leaves the rest to be answered alone, so that each gets only its own.
+void HttpRoutes::score_together(std::span<const HttpRequest> requests,
+                                std::span<std::optional<HttpResponse>> responses) {
+  const auto score = [&](Scratch& scratch) {
+    const ServedModel& model = scratch.rows.model();
+    ServerMetrics::RowCounter counter(service_.metrics(), model);
+    const auto respond = [&](size_t to, std::span<const float> scores) {
+      responses[to] = response_of(model, scores);
+      service_.metrics().count_request(Endpoint::kScore, Status::kOk,
+                                       seconds_since(requests[to].arrived));
+    };
+    std::vector<input::Block> singles;
+    std::vector<size_t> askers;
+    for (size_t i = 0; i < requests.size(); ++i) {
+      if (requests[i].path != "/score" || requests[i].method != "POST") continue;
+      scratch.rows.start(model);
+      const int64_t rows = scratch.json.read_rows(requests[i].body, scratch.rows);
+      input::Block block = model.encode(scratch.rows.finish(rows));
+      counter.add_request(scratch.rows);
+      if (rows == 1) {
+        singles.push_back(std::move(block));
+        askers.push_back(i);
+      } else {
+        respond(i, model.score(block, counter));
+      }
+    }
+    if (singles.empty()) return;
+    const std::vector<float> scores = model.score_together(singles, counter);
+    for (const auto& [asker, own] :
+         std::views::zip(askers, scores | std::views::chunk(model.schema().targets.size())))
+      respond(asker, own);
+  };
+  try {
+    service_.begin(/*bytes=*/0, score);
+  } catch (const std::exception&) {
+    return;
+  }
+}
+
+HttpResponse HttpRoutes::answer_alone(const HttpRequest& request) {
   try {
     const Path path(request.path);
     const Route* route = route_of(path);

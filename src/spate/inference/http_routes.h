@@ -14,10 +14,14 @@ class HttpRoutes final : public HttpHandler {
 
   void admit(const HttpRequest& head) override;
   bool takes_long(const HttpRequest& request) override;
-  HttpResponse answer(const HttpRequest& request) override;
+  std::vector<HttpResponse> answer(std::span<const HttpRequest> requests) override;
   HttpResponse refuse(const HttpRequest& request, const std::exception& error) override;
 
  private:
+  HttpResponse answer_alone(const HttpRequest& request);
+  void score_together(std::span<const HttpRequest> requests,
+                      std::span<std::optional<HttpResponse>> responses);
+
   InferenceService& service_;
 };
 

@@ -1,5 +1,6 @@
 #include "spate/inference/http_server.h"
 
+#include <boost/asio/any_completion_handler.hpp>
 #include <boost/asio/as_tuple.hpp>
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/detached.hpp>
@@ -20,6 +21,7 @@
 
 #include "spate/base/text.h"
 #include "spate/inference/json_reader.h"
+#include "spate/inference/scheduling.h"
 
 namespace spate::serving {
 namespace {
@@ -31,6 +33,7 @@ using asio::ip::tcp;
 using boost::beast::flat_buffer;
 using boost::system::error_code;
 using RequestParser = http::request_parser<http::basic_dynamic_body<flat_buffer>>;
+using Resume = asio::any_completion_handler<void(HttpResponse)>;
 using namespace std::chrono_literals;
 
 constexpr auto kNoThrow = asio::as_tuple(asio::deferred);
@@ -68,10 +71,25 @@ struct EventLoop {
     }
   }
 
+  // Once every connection that is ready has had its turn, so requests are answered together only if
+  // they would have had to wait for each other.
+  void answer_soon(const HttpRequest& request, Resume resume, HttpHandler& handler) {
+    requests.push_back(request);
+    waiting.push_back(std::move(resume));
+    if (requests.size() > 1) return;
+    asio::post(io, [this, &handler] {
+      std::vector<HttpResponse> responses = handler.answer(std::exchange(requests, {}));
+      for (size_t i = 0; Resume& next : std::exchange(waiting, {}))
+        std::move(next)(std::move(responses[i++]));
+    });
+  }
+
   // These two outlive the coroutines that `io` holds.
   std::list<Watched> connections;
   std::optional<Clock::time_point> draining_since;
   asio::io_context io{1};
+  std::vector<HttpRequest> requests;
+  std::vector<Resume> waiting;  // for each
   std::jthread thread;
 };
 
@@ -147,8 +165,10 @@ class Connection {
       }
       watched_.deadline = Clock::time_point::max();
       const bool is_whole = !response;
-      if (is_whole && context_.handler.takes_long(request)) response = co_await queue(request);
-      if (!response) response = context_.handler.answer(request);
+      if (is_whole) {
+        response = co_await asio::async_initiate<void(HttpResponse)>(
+            [&](Resume resume) { have_answered(request, std::move(resume)); }, asio::deferred);
+      }
 
       keep_alive = is_whole && parser.keep_alive() && !loop_.draining_since;
       watched_.deadline = Clock::now() + kTransferTime;
@@ -198,16 +218,20 @@ class Connection {
     co_return true;
   }
 
-  awaitable<HttpResponse> queue(const HttpRequest& request) {
-    HttpResponse response;
-    asio::steady_timer done(loop_.io, Clock::time_point::max());
-    const auto work = [&] {
-      response = context_.handler.answer(request);
-      asio::post(loop_.io, [&done] { done.cancel(); });
+  void have_answered(const HttpRequest& request, Resume resume) {
+    HttpHandler& handler = context_.handler;
+    if (!handler.takes_long(request)) return loop_.answer_soon(request, std::move(resume), handler);
+    // The connection may be gone as soon as this has been posted.
+    const auto finish = [&io = loop_.io, shared = std::make_shared<Resume>(std::move(resume))](
+                            HttpResponse response) {
+      asio::post(io, [shared, given = std::move(response)]() mutable {
+        std::move (*shared)(std::move(given));
+      });
     };
-    if (!context_.queue.try_post(work)) co_return context_.handler.refuse(request, too_busy());
-    co_await done.async_wait(kNoThrow);
-    co_return response;
+    if (!context_.queue.try_post([&handler, request, finish] {
+          finish(std::move(handler.answer({&request, 1}).front()));
+        }))
+      finish(handler.refuse(request, too_busy()));
   }
 
   // Closing a socket that has bytes unread resets it, and the client would lose the refusal.
@@ -278,7 +302,10 @@ class HttpServer::Listener {
     address_.port = acceptor_->local_endpoint().port();
     for (EventLoop& loop : loops_) {
       asio::co_spawn(loop.io, loop.sweep(), asio::detached);
-      loop.thread = std::jthread([&loop] { loop.io.run(); });
+      loop.thread = std::jthread([&loop] {
+        schedule_for_requests();
+        loop.io.run();
+      });
     }
     asio::co_spawn(accepting_, accept(), asio::detached);
     thread_ = std::jthread([this] { accepting_.run(); });

@@ -7,6 +7,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -45,8 +46,8 @@ class HttpHandler {
   virtual void admit(const HttpRequest& head) = 0;
   // Whether it is to go through the queue.
   virtual bool takes_long(const HttpRequest& request) = 0;
-  // These two do not throw.
-  virtual HttpResponse answer(const HttpRequest& request) = 0;
+  // These two do not throw. The first gets the short requests that have arrived together.
+  virtual std::vector<HttpResponse> answer(std::span<const HttpRequest> requests) = 0;
   virtual HttpResponse refuse(const HttpRequest& request, const std::exception& error) = 0;
 };
 

@@ -21,23 +21,26 @@ constexpr std::array kEndpointNames = {"score", "recommend", "infer", "grpc_infe
 // The columns' shares in the rows of the last minute or two in which there were any.
 class RecentCoverage {
  public:
-  CoverageMeter& meter_for(const ServedModel& model) {
+  void prepare_for(const ServedModel& model) {
     if (model.header() != columns_) {
       columns_ = model.header();
       meter_.reset();
     }
-    if (!meter_ || seconds_since(begun_) > kPeriodSeconds) {
-      earlier_ = std::exchange(meter_, CoverageMeter(model.schema()));
-      without_keys_ = meter_->columns_without_keys();
-      begun_ = Clock::now();
-    }
-    return *meter_;
+    if (meter_ && seconds_since(begun_) < kPeriodSeconds) return;
+    earlier_ = std::exchange(meter_, CoverageMeter(model.schema()));
+    begun_ = Clock::now();
+    without_keys_.clear();
+    for (const std::string& name : meter_->columns_without_keys())
+      without_keys_.push_back(columns_->find(name));
+  }
+
+  void add(const Batch& batch, std::span<const float> table_rows) {
+    meter_->add(batch, table_rows);
   }
 
   void add_missing(const RequestRows& request) {
-    for (const auto& [i, name] : std::views::enumerate(without_keys_)) {
-      if (const auto column = columns_->find(name))
-        meter_->add_missing(i, request.missing_in(*column));
+    for (const auto& [i, column] : std::views::enumerate(without_keys_)) {
+      if (column) meter_->add_missing(i, request.missing_in(*column));
     }
   }
 
@@ -61,7 +64,7 @@ class RecentCoverage {
   static constexpr double kPeriodSeconds = 60;
 
   std::shared_ptr<const input::Header> columns_;
-  std::vector<std::string> without_keys_;
+  std::vector<std::optional<size_t>> without_keys_;  // their places among those
   std::optional<CoverageMeter> meter_, earlier_;
   Clock::time_point begun_;
 };
@@ -129,15 +132,19 @@ void ServerMetrics::count_list(const Recommendations& list) {
   state_->events.Add({{"item", "unseen"}}).Increment(static_cast<double>(list.unknown_events));
 }
 
-void ServerMetrics::count_rows(const RequestRows& request, int64_t rows,
-                               FunctionRef<void(ServedModel::Inspect)> score) {
-  const std::unique_lock lock(state_->measuring, std::try_to_lock);
-  CoverageMeter* meter = lock ? &state_->recent.meter_for(request.model()) : nullptr;
-  score([&](const Batch& batch, std::span<const float> table_rows) {
-    if (meter != nullptr) meter->add(batch, table_rows);
-  });
-  if (meter != nullptr) state_->recent.add_missing(request);
-  state_->rows.Increment(static_cast<double>(rows));
+ServerMetrics::RowCounter::RowCounter(ServerMetrics& metrics, const ServedModel& model)
+    : metrics_(metrics), measuring_(metrics.state_->measuring, std::try_to_lock) {
+  if (measuring_) metrics.state_->recent.prepare_for(model);
+}
+
+void ServerMetrics::RowCounter::add_request(const RequestRows& finished) {
+  if (measuring_) metrics_.state_->recent.add_missing(finished);
+}
+
+void ServerMetrics::RowCounter::operator()(const Batch& batch,
+                                           std::span<const float> table_rows) const {
+  metrics_.state_->rows.Increment(static_cast<double>(batch.rows));
+  if (measuring_) metrics_.state_->recent.add(batch, table_rows);
 }
 
 std::string ServerMetrics::text(const ServedModel* model) const {

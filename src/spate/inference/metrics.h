@@ -3,6 +3,8 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
+#include <span>
 #include <string>
 
 #include "spate/inference/refusal.h"
@@ -21,10 +23,19 @@ class ServerMetrics {
   void count_request(Endpoint endpoint, Status status, double seconds);
   void count_model(std::string_view outcome);
   void count_list(const Recommendations& list);
-  // Has a finished request scored, and counts its rows. The columns' shares are of one request at a
-  // time, so that none waits for another.
-  void count_rows(const RequestRows& request, int64_t rows,
-                  FunctionRef<void(ServedModel::Inspect)> score);
+
+  // Counts rows as they are scored. Only one at a time measures the columns' shares, so that none
+  // waits for another.
+  class RowCounter {
+   public:
+    RowCounter(ServerMetrics& metrics, const ServedModel& model);
+    void add_request(const RequestRows& finished);
+    void operator()(const Batch& batch, std::span<const float> table_rows) const;
+
+   private:
+    ServerMetrics& metrics_;
+    std::unique_lock<std::mutex> measuring_;
+  };
 
   // In Prometheus's format of text. `model` may be null.
   std::string text(const ServedModel* model) const;

@@ -41,6 +41,7 @@ void RequestRows::Gathered::fill_up_to(int64_t row) {
 
 void RequestRows::start(const ServedModel& model, bool limited) {
   model_ = &model;
+  names_ = model.columns();
   decimal_comma_ = model.schema().decimal == "comma";
   limited_ = limited;
   most_rows_ =
@@ -55,15 +56,6 @@ void RequestRows::start(const ServedModel& model, bool limited) {
     column.has_lists = false;
     column.last_row = kNoRow;
   }
-}
-
-std::optional<size_t> RequestRows::find(std::string_view name) {
-  const std::vector<std::string>& names = model_->columns();
-  const std::optional<size_t> found = next_column_ < names.size() && names[next_column_] == name
-                                          ? next_column_
-                                          : model_->header()->find(name);
-  if (found) next_column_ = *found + 1 < names.size() ? *found + 1 : 0;
-  return found;
 }
 
 void RequestRows::add(size_t column, int64_t row, std::string_view text) {

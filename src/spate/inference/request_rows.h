@@ -26,7 +26,15 @@ class RequestRows {
   const ServedModel& model() const { return *model_; }
 
   // Which of the model's columns has that name, if any does.
-  std::optional<size_t> find(std::string_view name);
+  std::optional<size_t> find(std::string_view name) {
+    if (next_column_ == names_.size()) next_column_ = 0;
+    if (names_.empty() || names_[next_column_] != name) {
+      const std::optional<size_t> found = model_->header()->find(name);
+      if (!found) return found;
+      next_column_ = *found;
+    }
+    return next_column_++;
+  }
   bool has(size_t column, int64_t row) const { return columns_[column].last_row == row; }
 
   // A column's rows ascend. Several values in one row are a list.
@@ -65,6 +73,7 @@ class RequestRows {
   void require_columns() const;
 
   const ServedModel* model_ = nullptr;
+  std::span<const std::string> names_;
   bool decimal_comma_ = false;
   bool limited_ = true;
   int64_t most_rows_ = 0;

@@ -65,12 +65,10 @@ void InferenceService::begin(size_t bytes, FunctionRef<void(Scratch&)> answer) {
 }
 
 std::vector<float> InferenceService::score(RequestRows& request, int64_t rows) {
-  const ColumnRecords records = request.finish(rows);
-  std::vector<float> scores;
-  metrics_.count_rows(request, rows, [&](ServedModel::Inspect inspect) {
-    scores = request.model().score(records, inspect);
-  });
-  return scores;
+  const input::Block block = request.model().encode(request.finish(rows));
+  ServerMetrics::RowCounter counter(metrics_, request.model());
+  counter.add_request(request);
+  return request.model().score(block, counter);
 }
 
 Recommendations InferenceService::recommend(RequestRows& request, const ListRequest& wanted) {

@@ -66,9 +66,9 @@ ColumnRecords::ColumnRecords(std::span<const Column> columns, const Schema& sche
   if (columns.empty()) throw InputError("the request has no columns. Give those of the model.");
   std::ranges::for_each(columns, check_lists);
   const auto names = columns | std::views::transform(&Column::name);
-  header = std::ranges::equal(names, usual->names())
-               ? std::move(usual)
-               : request_header(std::ranges::to<std::vector<std::string>>(names), schema);
+  in_order_ = std::ranges::equal(names, usual->names());
+  header = in_order_ ? std::move(usual)
+                     : request_header(std::ranges::to<std::vector<std::string>>(names), schema);
   for (const SchemaColumn& column : schema.columns) {
     const auto at = column.is_feature() && column.is_list() && !column.join
                         ? header->find(column.name)
@@ -102,6 +102,15 @@ void ColumnRecords::read(size_t column, input::Cells& cells) const {
       cells.offsets.push_back(static_cast<int32_t>(cells.values.size()));
     }
   }
+}
+
+void ColumnRecords::read_named(std::string_view name, std::string_view role,
+                               input::Cells& cells) const {
+  const size_t next = next_.load(std::memory_order_relaxed);
+  if (!in_order_ || next >= columns_.size() || columns_[next].name != name)
+    return Records::read_named(name, role, cells);
+  next_.store(next + 1, std::memory_order_relaxed);
+  read(next, cells);
 }
 
 std::string ColumnRecords::where(int64_t row) const {

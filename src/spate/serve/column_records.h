@@ -2,6 +2,9 @@
 
 #pragma once
 
+#include <atomic>
+#include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -25,10 +28,15 @@ class ColumnRecords final : public input::Records {
                 std::shared_ptr<const input::Header> usual, std::optional<int64_t> count = {});
 
   void read(size_t column, input::Cells& cells) const override;
+  void read_named(std::string_view name, std::string_view role, input::Cells& cells) const override;
   std::string where(int64_t row) const override;
 
  private:
   std::span<const Column> columns_;
+  // Under the usual header, the columns come in the order in which they are read. That saves a
+  // tenth of the time of one row.
+  bool in_order_ = false;
+  mutable std::atomic<size_t> next_ = 0;
 };
 
 }  // namespace spate::serving

@@ -31,12 +31,6 @@ int64_t slice_rows(int64_t rows, int64_t threads) {
   return std::clamp(divide_up(rows, threads), kShortest, kLongest);
 }
 
-Batch collate_rows(const input::Block& block, int64_t begin, int64_t end, Workspace& workspace) {
-  std::vector<input::RowPlace> places(end - begin);
-  for (auto row = static_cast<int32_t>(begin); auto& place : places) place = {0, row++};
-  return workspace.collator().collate({&block, 1}, places);
-}
-
 const SchemaColumn& column_of_ids(const Schema& schema, std::string_view column) {
   std::vector<std::string> names;
   for (const Feature& feature : features_of(schema)) {
@@ -123,9 +117,8 @@ ServedModel::ServedModel(Engine& engine, const ModelReader& saved, const std::st
     while (const std::optional<Batch> batch = batches.next()) {
       if (!popular_) throw_if_stopped(stop);  // it is still being loaded
       shared_->workspaces->use([&](Workspace& workspace) {
-        forward(
-            *batch, workspace, [](const Batch&, std::span<const float>) {},
-            [&](std::span<const float> outputs) { on_outputs(*batch, outputs); });
+        forward(*batch, workspace, ByKey::kIfItPays, kIgnore,
+                [&](std::span<const float> outputs) { on_outputs(*batch, outputs); });
       });
     }
   };
@@ -172,7 +165,7 @@ void ServedModel::look_up(std::span<const uint64_t> keys, std::span<float> rows)
   if (!settled) changes_->table().overlay(keys, rows);
 }
 
-void ServedModel::forward(const Batch& batch, Workspace& workspace, Inspect inspect,
+void ServedModel::forward(const Batch& batch, Workspace& workspace, ByKey by_key, Inspect inspect,
                           FunctionRef<void(std::span<const float>)> take) const {
   const Compute compute = workspace.compute();
   Network& network = latest().network();
@@ -180,7 +173,8 @@ void ServedModel::forward(const Batch& batch, Workspace& workspace, Inspect insp
   look_up(batch.keys.keys.host<uint64_t>(), rows.host<float>());
   inspect(batch, rows.host<float>());
 
-  const BatchSlice all = workspace.slicer().cut(batch, rows, 0, batch.rows, /*for_training=*/false);
+  BatchSlice all = workspace.slicer().cut(batch, rows, 0, batch.rows, /*for_training=*/false);
+  if (by_key == ByKey::kNever) all.batch.inputs.by_field.of_row = {};
   Scope scope;
   Tape tape(compute, scope, network.weights(), Precision::kFp32);
   const std::span<const float> outputs =
@@ -202,24 +196,47 @@ void ServedModel::require_recommender() const {
     throw InputError("the model is no recommender: it scores rows. Ask it for scores.");
 }
 
-std::vector<float> ServedModel::score(const input::Records& rows, Inspect inspect) const {
+input::Block ServedModel::encode(const input::Records& rows) const {
   require_scorer();
-  const input::Block block = shared_->encoder.encode_all(rows, input::Encoder::Form::kReady);
+  return shared_->encoder.encode_all(rows, input::Encoder::Form::kReady);
+}
+
+void ServedModel::to_scores(std::span<const float> outputs, std::span<float> scores) const {
   const std::vector<Target>& targets = schema().targets;
-  const float offset = latest().recipe().logit_offset;
-  std::vector<float> scores(rows.rows * targets.size());
+  for (size_t i = 0; i < outputs.size(); ++i)
+    scores[i] = targets[i % targets.size()].score(outputs[i] + latest().recipe().logit_offset);
+}
+
+std::vector<float> ServedModel::score(const input::Block& rows, Inspect inspect) const {
+  const int64_t count = std::ssize(rows.rows);
+  if (count == 1) return score_together({&rows, 1}, inspect);
+  const size_t targets = schema().targets.size();
+  std::vector<float> scores(count * targets);
   TaskPool& pool = shared_->engine.pool;
-  pool.parallel_slices(
-      rows.rows, slice_rows(rows.rows, pool.threads()), [&](int64_t begin, int64_t end) {
-        const auto take = [&](std::span<const float> outputs) {
-          for (size_t i = 0; i < outputs.size(); ++i)
-            scores[begin * targets.size() + i] =
-                targets[i % targets.size()].score(outputs[i] + offset);
-        };
-        shared_->workspaces->use([&](Workspace& workspace) {
-          forward(collate_rows(block, begin, end, workspace), workspace, inspect, take);
-        });
-      });
+  pool.parallel_slices(count, slice_rows(count, pool.threads()), [&](int64_t begin, int64_t end) {
+    std::vector<input::RowPlace> places(end - begin);
+    for (auto row = static_cast<int32_t>(begin); auto& place : places) place = {0, row++};
+    shared_->workspaces->use([&](Workspace& workspace) {
+      forward(workspace.collator().collate({&rows, 1}, places), workspace, ByKey::kIfItPays,
+              inspect, [&](std::span<const float> outputs) {
+                to_scores(outputs, std::span(scores).subspan(begin * targets));
+              });
+    });
+  });
+  return scores;
+}
+
+// Products by key, and those that skip zeros in a longer batch, would make a row's rounding
+// depend on the others.
+std::vector<float> ServedModel::score_together(std::span<const input::Block> rows,
+                                               Inspect inspect) const {
+  std::vector<float> scores(rows.size() * schema().targets.size());
+  std::vector<input::RowPlace> places(rows.size());
+  for (int32_t block = 0; auto& place : places) place = {block++, 0};
+  shared_->workspaces->use([&](Workspace& workspace) {
+    forward(workspace.collator().collate(rows, places), workspace, ByKey::kNever, inspect,
+            [&](std::span<const float> outputs) { to_scores(outputs, scores); });
+  });
   return scores;
 }
 

@@ -36,6 +36,7 @@ class ServedModel {
  public:
   // Is shown each batch that is scored, and the table's rows for its keys.
   using Inspect = FunctionRef<void(const Batch&, std::span<const float> table_rows)>;
+  static constexpr auto kIgnore = [](const Batch&, std::span<const float>) {};
 
   // Loads all of it. It takes over the warm workspaces of an `earlier` model, if they fit.
   ServedModel(Engine& engine, const ModelReader& saved, const std::string& folder,
@@ -64,9 +65,14 @@ class ServedModel {
   void require_recommender() const;
 
   // [rows, targets]
-  std::vector<float> score(
-      const input::Records& rows,
-      Inspect inspect = [](const Batch&, std::span<const float>) {}) const;
+  std::vector<float> score(const input::Records& rows) const { return score(encode(rows)); }
+  // The same in two steps.
+  input::Block encode(const input::Records& rows) const;
+  std::vector<float> score(const input::Block& rows, Inspect inspect = kIgnore) const;
+  // Of a few blocks of one row, each of which gets the score that it would alone. A pass through
+  // the network takes hardly longer for them all than for one.
+  static constexpr size_t kMostTogether = 8;
+  std::vector<float> score_together(std::span<const input::Block> rows, Inspect inspect) const;
   // For a user with these events, from the earliest on.
   Recommendations recommend(input::Records& events, int64_t top, bool repeat) const;
   // A notice for each column of these rows that is far from what it was in training.
@@ -84,8 +90,10 @@ class ServedModel {
 
   LoadedModel& latest() const;
   void look_up(std::span<const uint64_t> keys, std::span<float> rows) const;
-  void forward(const Batch& batch, Workspace& workspace, Inspect inspect,
+  enum class ByKey { kIfItPays, kNever };
+  void forward(const Batch& batch, Workspace& workspace, ByKey by_key, Inspect inspect,
                FunctionRef<void(std::span<const float> outputs)> take) const;
+  void to_scores(std::span<const float> outputs, std::span<float> scores) const;
 
   const std::shared_ptr<Shared> shared_;
   const ModelCard card_;

@@ -38,21 +38,24 @@ void Header::add(std::string name, Hint hint) {
     throw InputError("{} has more columns than the limit of {}. Check --format", file_name_,
                      format_count(kMaxColumns));
   }
-  exact_.emplace(name, names_.size());
-  folded_.emplace(fold(name), names_.size());
+  const auto note = [place = names_.size()](Index& index, std::string key) {
+    const auto [at, is_new] = index.try_emplace(std::move(key), place);
+    if (!is_new && !at->second.second) at->second.second = place;
+  };
+  note(exact_, name);
+  note(folded_, fold(name));
   names_.push_back(std::move(name));
   hints_.push_back(hint);
 }
 
 std::optional<size_t> Header::find(std::string_view name) const {
-  auto [first, end] = exact_.equal_range(name);
-  if (first == end) std::tie(first, end) = folded_.equal_range(fold(name));
-  if (first == end) return std::nullopt;
-  if (const auto second = std::next(first); second != end) {
-    throw InputError("{}: columns {} and {} are both named {}. Rename one.{}", file_name_,
-                     first->second + 1, second->second + 1, quote(name), header_advice());
-  }
-  return first->second;
+  const auto exact = exact_.find(name);
+  const auto folded = exact == exact_.end() ? folded_.find(fold(name)) : folded_.end();
+  if (exact == exact_.end() && folded == folded_.end()) return std::nullopt;
+  const auto& [first, second] = (exact != exact_.end() ? exact : folded)->second;
+  if (!second) return first;
+  throw InputError("{}: columns {} and {} are both named {}. Rename one.{}", file_name_, first + 1,
+                   *second + 1, quote(name), header_advice());
 }
 
 size_t Header::require(std::string_view name, std::string_view role) const {

@@ -12,6 +12,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "spate/base/function_ref.h"
@@ -123,7 +124,15 @@ class Header {
   std::string_view header_advice() const;
 
  private:
-  using Index = std::multimap<std::string, size_t, std::less<>>;
+  // Those that have a name. It is hashed, since a request of one row looks up every column.
+  struct Places {
+    size_t first;
+    std::optional<size_t> second;
+  };
+  struct NameHash : std::hash<std::string_view> {
+    using is_transparent = void;  // NOLINT(readability-identifier-naming): the library's name
+  };
+  using Index = std::unordered_map<std::string, Places, NameHash, std::equal_to<>>;
 
   std::string file_name_;
   std::string format_;

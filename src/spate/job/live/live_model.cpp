@@ -14,6 +14,8 @@ ModelCard card_of(ModelCard planned, const BaseModel* base) {
     planned.provenance = base->card.provenance;
     planned.reference = base->card.reference;
   }
+  planned.result.kept.quality.others.resize(planned.schema.targets.size() -
+                                            1);  // it has no figures
   planned.reference.norms = (base != nullptr ? base->card : planned).norms();
   return planned;
 }

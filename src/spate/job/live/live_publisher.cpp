@@ -58,6 +58,7 @@ void LivePublisher::publish(LiveModel& model, bool is_last) {
   streams_[feed_.name()] = feed_.position();
   model.save(/*stale_candidates=*/!is_last, [&](const Learnt& learnt, ModelCard card) {
     result_.model = options_.out;
+    if (card.result.kept.quality.rows == 0) card.result.kept.quality = result_.kept.quality;
     result_.kept = card.result.kept;
     result_.seconds = earlier_seconds_ + seconds_since(started_);
     ++result_.live->updates;

@@ -71,7 +71,8 @@ class FileFeed final : public Feed {
   nlohmann::json position() const override {
     nlohmann::json listed = nlohmann::json::array();
     for (const auto& [key, entry] : entries_) {
-      if (entry.bookmark.place.offset > 0) listed.push_back({key, entry.finished, entry.bookmark});
+      if (entry.bookmark.place.offset > 0 || entry.finished != 0)
+        listed.push_back({key, entry.finished, entry.bookmark});
     }
     return {{"listed", listed}, {"gone", gone_}};
   }
@@ -185,6 +186,10 @@ class FileFeed final : public Feed {
       if (earlier != gone_.end()) {
         entry.bookmark = *earlier;
         gone_.erase(earlier);
+      } else if (std::ranges::any_of(gone_,
+                                     [&](const Bookmark& one) { return file.ends_before(one); })) {
+        entry.finished = sighting.version;
+        return false;
       } else if (is_being_rotated(sighting.file.path, file)) {
         return false;
       }

@@ -65,6 +65,11 @@ bool FollowedFile::has(const Bookmark& bookmark) {
                     : tail.begins(bytes_at(bookmark.place.offset - tail.bytes, tail.bytes));
 }
 
+bool FollowedFile::ends_before(const Bookmark& bookmark) {
+  return !is_binary_ && bookmark.head.bytes == Bookmark::kHeadBytes && starts_like(bookmark) &&
+         bytes_at(bookmark.place.offset - 1, 1).empty();
+}
+
 void FollowedFile::pass_over_known(Bookmark& bookmark, TaskPool& pool) {
   const std::unique_ptr<Source> source = open_source(file_, reading_);
   if (!source) return;

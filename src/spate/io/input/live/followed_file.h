@@ -24,6 +24,8 @@ class FollowedFile {
   bool starts_like(const Bookmark& bookmark) const { return bookmark.head.begins(head_); }
   // Whether it is the file that the bookmark was made in, or that with more rows.
   bool has(const Bookmark& bookmark);
+  // Whether it is that file as it was some time before, as a copy of it would be.
+  bool ends_before(const Bookmark& bookmark);
 
   // Moves the bookmark past the rows of Reading::known.
   void pass_over_known(Bookmark& bookmark, TaskPool& pool);

@@ -346,18 +346,20 @@ def test_a_burst_of_clicks_is_learnt(model, day):
     "flags",
     [
         ["--regress", "price", "--weight", "position"],
-        ["--device", "sim"],
+        ["--device", "sim", "--model", "lr"],
         ["--counts", "pairs"],
         ["--numbers", "plain", "--min-count", 2],
     ],
     ids=lambda flags: flags[0],
 )
-def test_other_models_train_live(cluster, tomorrow, day, flags):
+def test_other_models_train_live(tomorrow, day, flags):
     text = Path(write_rows("day.csv", day)).read_text().splitlines(keepends=True)
     live("".join(text[:30_001]), *flags)
     trained = live("".join(text), *flags)
     assert (trained["rows"], trained["rejected_rows"]) == (60_000, 0)
-    assert result("eval", "model", tomorrow)["auc"] > 0.68
+    train("day.csv", *flags, "--shuffle", "none", "--valid", "none", out="at-once")
+    own, at_once = (result("eval", folder, tomorrow)["auc"] for folder in ("model", "at-once"))
+    assert own > at_once - 0.015
 
 
 def test_what_cannot_be_live_is_refused(clicks, log, sasrec):

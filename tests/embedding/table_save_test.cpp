@@ -61,6 +61,30 @@ TEST_F(TableSaveTest, BasePlusDeltasEqualsAFullSave) {
   }
 }
 
+TEST_F(TableSaveTest, DropsAnyKeysAndStillFindsTheRest) {
+  Table table({}, allocator, pool);
+  std::vector<uint64_t> keys = key_range(0, 20'000);
+  push(table, {keys}, 0);
+  const size_t width = table.width();
+  const auto rows_of = [&](std::span<const uint64_t> some) {
+    std::vector<float> rows(some.size() * width);
+    table.look_up(some, rows);
+    return rows;
+  };
+  std::ranges::sort(keys, {}, [](uint64_t key) { return hash_of(7, key); });
+  while (!keys.empty()) {
+    const std::vector<uint64_t> dropped(keys.begin() + std::ssize(keys) / 2, keys.end());
+    keys.resize(keys.size() / 2);
+    const std::vector<float> before = rows_of(keys);
+    for (int twice = 0; twice < 2; ++twice)
+      table.restore(Section::kEvicted, {{"key", Tensor::of(allocator, dropped)}});
+    ASSERT_EQ(table.rows(), std::ssize(keys));
+    ASSERT_TRUE(rows_of(keys) == before);
+    ASSERT_TRUE(rows_of(dropped) == std::vector<float>(dropped.size() * width));
+  }
+  EXPECT_EQ(table.usage().rows_by_space.size(), 0);
+}
+
 TEST_F(TableSaveTest, OffersNoDeltaOnceEvictionsAreForgotten) {
   Table table(churning_options(), allocator, pool);
   train(table, 0, 150);

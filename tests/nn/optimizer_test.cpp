@@ -54,6 +54,21 @@ TEST_P(OptimizerTest, AdamFollowsThePaper) {
   }
 }
 
+// The sum of a quarter of the rows has half the noise.
+TEST_P(OptimizerTest, AdamStepsByTheRootOfAShortBatchsShare) {
+  OneWeight full(rig(), Rule::kAdam);
+  OneWeight quarter(rig(), Rule::kAdam);
+  quarter.optimizer.expect_short_batches(0.25F);
+  float apart = 0;
+  for (const float summed : {4.0F, -8.0F, 2.0F}) {
+    const float moved = 1 - full.step(summed);
+    EXPECT_NEAR(1 - quarter.step(summed / 2), moved / 2, 1e-6);
+    apart = moved / 2;
+  }
+  quarter.optimizer.expect_short_batches(1);
+  EXPECT_NEAR(quarter.step(4) - full.step(4), apart, 1e-6);
+}
+
 TEST_P(OptimizerTest, MomentumCarriesOn) {
   OneWeight model(rig(), Rule::kMomentum);
   EXPECT_FLOAT_EQ(model.step(4), 1 - 0.1F);

@@ -10,6 +10,7 @@
 #include <fstream>
 #include <map>
 #include <ranges>
+#include <set>
 #include <thread>
 
 #include "spate/base/random.h"
@@ -171,6 +172,70 @@ TEST_F(PredictorTest, ManyThreadsScoreRequestsOfAnySizeAtOnce) {
       }
     });
   }
+}
+
+TEST_F(PredictorTest, EachCallSeesOneModelWhileLiveUpdatesAreApplied) {
+  Predictor predictor = trained({{"evict-after", {"2"}}, {"evict-every", {"1"}}});
+  EXPECT_FALSE(predictor.refresh());
+  const Request request(rows, 0, 60);
+  std::set<std::vector<float>> models = {predictor.score(request.columns)};
+  std::vector<std::set<std::vector<float>>> seen(2);
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(seen.size());
+    for (auto& own : seen) {
+      threads.emplace_back([&](const std::stop_token& stop) {
+        while (!stop.stop_requested()) own.insert(predictor.score(request.columns));
+      });
+    }
+    for (uint64_t update = 0; update < 5; ++update) {
+      std::array<int, 2> ends{};
+      ASSERT_EQ(pipe(ends.data()), 0);
+      Rows::made(6, 21 + update).write(fmt::format("/dev/fd/{}", ends[1]));
+      const std::string reopened = fmt::format("/dev/fd/{}", ends[0]);
+      close(ends[1]);
+      Settings live;
+      live.set("data", {reopened})
+          .set("out", {model})
+          .set("follow", {"true"})
+          .set("threads", {"1"});
+      const std::string digest = train(live, quiet).kept.digest;
+      close(ends[0]);
+
+      EXPECT_TRUE(predictor.refresh());
+      EXPECT_EQ(predictor.digest(), digest);
+      const std::vector<float> loaded_whole = Predictor(model).score(request.columns);
+      EXPECT_EQ(predictor.score(request.columns), loaded_whole);
+      EXPECT_TRUE(models.insert(loaded_whole).second);
+    }
+  }
+  for (const auto& own : seen) EXPECT_TRUE(std::ranges::includes(models, own));
+
+  const std::vector<float> last = predictor.score(request.columns);
+  std::ofstream(model + "/model.json") << "{";
+  EXPECT_THAT([&] { predictor.refresh(); }, refuses("is damaged"));
+  EXPECT_EQ(predictor.score(request.columns), last);
+}
+
+TEST_F(PredictorTest, RecommendsFromItemsAlone) {
+  Rows log;
+  for (int event = 0; event < 1200; ++event) {
+    log.cells["user"].push_back(fmt::format("u{}", event / 3));
+    log.cells["item"].push_back(
+        fmt::format("{}{}", event / 3 % 2 == 0 ? "a" : "b", event / 6 % 5 + event % 3));
+    log.cells["device"].push_back(fmt::format("d{}", event % 5));
+  }
+  log.write(data);
+  Settings settings;
+  settings.set("data", {data}).set("out", {model}).set("user", {"user"}).set("item", {"item"});
+  train(settings.set("dim", {"8"}).set("negatives", {"16"}).set("threads", {"1"}), quiet);
+
+  const std::array<std::string_view, 3> history = {"a2", "a3", "unheard of"};
+  const std::array events = {Column{"item", history}};
+  const Recommendations list = Predictor(model).recommend(events, 2);
+  EXPECT_THAT(list.items, testing::UnorderedElementsAre("a1", "a4"));
+  EXPECT_EQ(list.unknown_events, 1);
+  EXPECT_THAT([&] { Predictor(model).score(events); }, refuses("is a recommender"));
 }
 
 TEST_F(PredictorTest, AColumnOfOneRowStandsForAll) {

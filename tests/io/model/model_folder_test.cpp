@@ -153,18 +153,26 @@ TEST_F(ModelFolderTest, WritesOnlyWhatChangedAndCompactsTheChain) {
   };
   const uint64_t whole = rows_on_disk();
 
+  const auto layers = [&] {
+    return ModelReader(folder, Saved::kCheckpoint).snapshot().layers.size();
+  };
+
   int64_t step = 2;
-  for (const auto& [changed, checkpoints] : {std::pair{10, 16}, {3000, 4}}) {
-    uint64_t last = whole;
-    for (int deltas = 1; deltas <= checkpoints; ++deltas) {
-      push(large, {key_range(0, changed)}, step++);
-      const uint64_t bytes = rows_on_disk();
-      EXPECT_GT(bytes, whole - 1);
-      EXPECT_LT(bytes, last + whole * changed / 10'000 + 4 * kKiB);
-      EXPECT_EQ(bytes == whole, deltas == checkpoints);
-      last = bytes;
-    }
+  for (uint64_t deltas = 1; deltas <= 70; ++deltas) {
+    push(large, {key_range(10 * deltas, 10 * deltas + 10)}, step++);
+    push(large, {}, step++);
+    const uint64_t bytes = rows_on_disk();
+    EXPECT_GT(bytes, whole);
+    EXPECT_LT(bytes, whole + whole * deltas / 1000 + layers() * 4 * kKiB);
+    EXPECT_LE(layers(), 2U + std::bit_width(deltas));
   }
+  Table loaded({}, allocator, pool);
+  ModelReader(folder, Saved::kCheckpoint).load_table(loaded, allocator, pool);
+  EXPECT_EQ(loaded.digest(), large.digest());
+
+  // A chain would now hold twice the table.
+  push(large, {key_range(0, 10'000)}, step++);
+  EXPECT_EQ(rows_on_disk(), whole);
 }
 
 TEST_F(ModelFolderTest, ARunThatDoesNotResumeBuildsOnNoOldCheckpoint) {

@@ -1,9 +1,13 @@
 """The wheel, in a virtual environment that sees nothing of the checkout or the toolchain."""
 
+import contextlib
+import http.client
 import os
 import re
 import shutil
+import socket
 import ssl
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -96,6 +100,29 @@ def test_without_a_gpu_it_says_what_cuda_lacks(venv):
     no_gpu = PLAIN | {"CUDA_VISIBLE_DEVICES": ""}
     done = run(venv / "bin/spate", *TRAIN, "--device", "cuda", status=2, env=no_gpu)
     assert "--device cpu" in done.stderr
+
+
+@pytest.mark.usefixtures("digest")
+def test_it_serves_and_has_its_own_kafka_client(venv):
+    def first_line_with(words, *arguments):
+        process = stack.enter_context(
+            subprocess.Popen(
+                [venv / "bin/spate", *arguments], stderr=subprocess.PIPE, text=True, env=PLAIN
+            )
+        )
+        stack.callback(process.kill)
+        return process, next(line for line in process.stderr if words in line)
+
+    with contextlib.ExitStack() as stack:
+        _, line = first_line_with("Listening", "serve", "model", "--listen", "127.0.0.1:0")
+        connection = http.client.HTTPConnection("127.0.0.1", int(line.rpartition(":")[2]))
+        connection.request("POST", "/score", '{"rows": []}')
+        assert connection.getresponse().read() == b'{"scores":[]}\n'
+
+        silent = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        topic = f"kafka://127.0.0.1:{silent.getsockname()[1]}/clicks"
+        job, _ = first_line_with("waiting for topic", "train", topic, "--out", "model")
+        assert "spate.libs/librdkafka" in Path(f"/proc/{job.pid}/maps").read_text()
 
 
 class EmptyStore(BaseHTTPRequestHandler):

@@ -159,7 +159,7 @@ TEST_F(ModelFolderTest, WritesOnlyWhatChangedAndCompactsTheChain) {
 
   int64_t step = 2;
   for (uint64_t deltas = 1; deltas <= 70; ++deltas) {
-    push(large, {key_range(10 * deltas, 10 * deltas + 10)}, step++);
+    push(large, {key_range(10 * deltas, 10)}, step++);
     push(large, {}, step++);
     const uint64_t bytes = rows_on_disk();
     EXPECT_GT(bytes, whole);

@@ -101,7 +101,8 @@ def main() -> None:
                 memory = replay(client, changes, seconds) or [client.resident_mib()]
             tenth = len(memory) // 10 + 1
             print(
-                f"{name} ({len(changes)}): {figures['requests'] / figures['seconds']:,.0f} requests/s, "
+                f"{name} ({len(changes)}): "
+                f"{figures['requests'] / figures['seconds']:,.0f} requests/s, "
                 f"{figures['failed']} failed; median {figures['p50_us']} us, 99th percentile "
                 f"{figures['p99_us']} us; {statistics.median(memory[:tenth]):.0f} MiB at first, "
                 f"{statistics.median(memory[-tenth:]):.0f} MiB at last",

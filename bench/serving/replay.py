@@ -1,7 +1,7 @@
 """A day of a log, replayed live, beside the model of the night before.
 
-Each stretch of the day is scored by the server, and only then given to the trainer. So a row is scored
-by a model of the stretches before its own.
+Each stretch of the day is scored by the server, and only then given to the trainer. So a row is
+scored by a model of the stretches before its own.
 """
 
 import argparse
@@ -39,7 +39,8 @@ def main() -> None:
             rows = day[start : start + size]
             scores += client.scores(f'{{"rows": {rows.to_json(orient="records")}}}')
             rows.to_csv("stream/day.csv", mode="a", header=start == 0, index=False)
-            wait_until(lambda: rows_learnt("replayed") == (len(scores), client.digest()), 0.01)
+            sent = len(scores)
+            wait_until(lambda sent=sent: rows_learnt("replayed") == (sent, client.digest()), 0.01)
     live = roc_auc_score(day[args.label], scores)
     rejected = spate("inspect", "replayed")["training"]["rejected_rows"]
     print(

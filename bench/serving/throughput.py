@@ -53,7 +53,8 @@ def main() -> None:
             ]
             own, peer = map(statistics.median, zip(*rounds, strict=True))
             print(
-                f"  {rows} a request: Spate {own:,.0f}/s, FastAPI {peer:,.0f}/s, {own / peer:.1f} times",
+                f"  {rows} a request: Spate {own:,.0f}/s, FastAPI {peer:,.0f}/s, "
+                f"{own / peer:.1f} times",
                 flush=True,
             )
 

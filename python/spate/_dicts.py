@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+import sys
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
@@ -20,6 +21,12 @@ def is_dicts(data: object) -> TypeGuard[Dicts]:
     return isinstance(data, Mapping)
 
 
+def series_as_dict(data: Any) -> Any:
+    """A frame's row comes as a pandas Series. Anything else stays as it is."""
+    pandas = sys.modules.get("pandas")
+    return data.to_dict() if pandas is not None and isinstance(data, pandas.Series) else data
+
+
 def rows_of(data: Dicts, of_lists: Callable[[], Collection[str]] = tuple) -> tuple[list[Row], Row]:
     """The rows, and the values that they share.
 
@@ -33,7 +40,7 @@ def rows_of(data: Dicts, of_lists: Callable[[], Collection[str]] = tuple) -> tup
         set(columns) <= set(of_lists())
         and not any(_is_sequence(value) for values in columns.values() for value in values)
     ):
-        return [data], {}
+        return [{**data, **columns}], {}
     (first, count), *others = ((name, len(values)) for name, values in columns.items())
     for name, length in others:
         if length != count:
@@ -53,7 +60,9 @@ def request_of(**parts: object) -> str:
 def _is_sequence(value: object) -> bool:
     if isinstance(value, np.ndarray):
         return value.ndim > 0
-    return not isinstance(value, str | bytes | Mapping) and hasattr(value, "__len__")
+    return not isinstance(value, str | bytes | Mapping) and (
+        hasattr(value, "__len__") or isinstance(value, Iterator)
+    )
 
 
 def _plain(value: Any) -> object:

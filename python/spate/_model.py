@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from spate import _core
 from spate._core import Command
-from spate._dicts import Row, is_dicts, request_of, rows_of
+from spate._dicts import Row, is_dicts, request_of, rows_of, series_as_dict
 from spate._errors import InputError
 from spate._progress import Callback, audience, tell
 from spate._settings import Data, Option, Path, Table, refuse_others, settings_of
@@ -132,6 +132,7 @@ class Model:
         `data` may also be a dict of one row, a dict of columns, or a list of rows. For those and
         for small tables, the first call loads the model, which then stays in memory.
         """
+        data = series_as_dict(data)
         is_plain = out is None and not options
         if is_plain and is_dicts(data):
             rows, shared = rows_of(data, self._predictor.columns_of_lists)

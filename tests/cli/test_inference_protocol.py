@@ -6,6 +6,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(sys.prefix, "clients")))  # where ./dev test has installed it
 
+import grpc
 import numpy as np
 import pytest
 import tritonclient.grpc
@@ -154,11 +155,24 @@ def test_a_bad_call_says_what_is_wrong(serve, model, tomorrow):
         triton.infer({name: values for name, values in columns.items() if name != "user"})
 
 
+def test_a_small_message_of_very_many_tensors_or_values_is_refused(cluster, model):
+    served = Served(cluster, model, "--grpc", "127.0.0.1:0")
+    tensors, values = (service_pb2.ModelInferRequest(model_name="model") for _ in range(2))
+    for _ in range(100_000):
+        tensors.inputs.add()
+    values.inputs.add(name="user").contents.bool_contents.extend([True] * 5_000_000)
+    with Triton(tritonclient.grpc, served, "model").client as client:
+        for call, message in (tensors, "more inputs than"), (values, "more values than"):
+            with pytest.raises(grpc.RpcError, match=message):
+                client._client_stub.ModelInfer(call)
+
+
 def test_binary_data_that_is_not_as_its_header_says_is_refused(cluster, model):
     served = Served(cluster, model)
 
     def refused(size, data, length=None, shape="[1]"):
-        head = f'{{"inputs":[{{"name":"user","datatype":"BYTES","shape":{shape},"parameters":{{"binary_data_size":{size}}}}}]}}'
+        head = f'{{"inputs":[{{"name":"user","datatype":"BYTES","shape":{shape},'
+        head += f'"parameters":{{"binary_data_size":{size}}}}}]}}'
         headers = {"Inference-Header-Content-Length": str(length or len(head))}
         return served.refusal(head.encode() + data, "/v2/models/model/infer", headers=headers)
 

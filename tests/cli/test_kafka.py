@@ -147,6 +147,22 @@ def test_bad_messages_are_counted_even_when_they_come_first(broker, consume):
     assert "topic clicks, partition 0, line 1: " in job.log.read_text()
 
 
+@pytest.mark.parametrize("junk", [2, 250])
+def test_junk_at_a_restart_does_not_decide_the_format(broker, consume, junk):
+    train_a_night()
+    broker.create_topic(1)
+    broker.send(as_json(2000, 10))
+    job = consume()
+    wait_for_rows(job, 10)
+    job.kill()
+    job.wait()
+    broker.send(["ping"] * junk)
+    job = consume()
+    wait_until(lambda: "has no rows of text" in job.log.read_text(), job)
+    broker.send(as_json(2010, 10))
+    wait_for_rows(job, 20)
+
+
 def test_csv_has_its_header_first_and_a_restart_remembers_it(broker, consume):
     broker.create_topic(1)
     broker.send(["clicked,user,item", *as_csv(0, 400), "\n".join(as_csv(400, 100))])

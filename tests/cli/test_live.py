@@ -197,6 +197,43 @@ def test_a_file_is_known_again_when_it_is_rotated_compressed_or_moved(follow):
     assert set(shows_of_users().values()) == {2}
 
 
+def test_a_copy_is_known_by_its_rows_and_not_by_its_name(follow):
+    Path("logs/day").write_text(HEADER + lines(0, 9000))
+    job = follow()
+    wait_for_rows(job, 9000)
+    shutil.copy("logs/day", "logs/backup.csv")
+    Path("logs/day-2").write_text(HEADER + lines(9000, 100))
+    wait_until(lambda: "begins with the 9,000 rows of another" in job.log.read_text(), job)
+    append("logs/backup.csv", lines(9100, 100))
+    wait_for_rows(job, 9200)
+    assert set(shows_of_users().values()) == {2}
+
+
+def test_a_stray_file_is_bad_rows_but_a_changed_header_stops_the_run(follow):
+    Path("logs/a.csv").write_text(HEADER + lines(0, 9000))
+    job = follow()
+    wait_for_rows(job, 9000)
+    Path("logs/notes.csv").write_text("who,what\nme,this\n")
+    wait_until(lambda: "notes.csv" in job.log.read_text(), job)
+    append("logs/a.csv", lines(9000, 100))
+    assert wait_for_rows(job, 9100)["bad_rows"] == 1
+    Path("logs/b.csv").write_text("click,user,item\n" + lines(9100, 2000))
+    assert job.wait(60) == 2
+    Path("logs/b.csv").write_text(HEADER + lines(9100, 2000))
+    wait_for_rows(follow(), 11_100)
+
+
+def test_a_night_passes_over_what_a_live_run_has_learnt(follow):
+    Path("logs/a.csv").write_text(HEADER + lines(0, 9000))
+    job = follow()
+    wait_for_rows(job, 9000)
+    job.terminate()
+    ending(job, STOPPED)
+    append("logs/a.csv", lines(9000, 2000))
+    train("logs", "--init-from", "model", "--resume", "--valid", "none", "--epochs", 1)
+    assert set(shows_of_users().values()) == {2}
+
+
 def test_only_whole_rows_and_whole_files_are_read(follow):
     Path("logs/a.csv").write_text(HEADER + lines(0, 9000) + "1,u1,i")
     Path("part.csv").write_text(HEADER + lines(9000, 1000))
@@ -246,13 +283,30 @@ def test_a_pipe_may_be_fed_again_or_bring_new_rows(piped):
     job.kill()
     job.wait()
     assert live(HEADER + lines(0, 12_000))["rows"] == 12_000
-    assert live(HEADER + lines(0, 11_000))["rows"] == 12_000
-    changed = HEADER + lines(0, 5_000) + lines(5_002, 9_000)
-    assert "does not go on as they did" in refusal(
-        "train", "-", *QUICKLY, "--out", "model", input=changed
-    )
+    assert live(HEADER + lines(0, 12_000))["rows"] == 12_000
+    for other in lines(0, 5_000) + lines(5_002, 9_000), lines(0, 11_000):
+        assert "does not go on as they did" in refusal(
+            "train", "-", *QUICKLY, "--out", "model", input=HEADER + other
+        )
     assert live(HEADER + lines(12_000, 500))["rows"] == 12_500
     assert set(shows_of_users().values()) == {2}
+
+
+def test_a_slow_pipe_is_known_by_more_than_its_first_row(piped):
+    job = piped()
+    send(job, HEADER + lines(0, 2))
+    time.sleep(0.5)
+    send(job, lines(2, 9000))
+    assert ending(job)["rows"] == 9002
+    assert live(HEADER + lines(0, 2) + lines(20_000, 500))["rows"] == 9504
+
+
+def test_a_restart_that_trims_the_table_stores_what_is_left():
+    live(HEADER + lines(0, 60_000))
+    trimmed = live(HEADER + lines(60_000, 100), "--max-table-memory", "1M")
+    assert trimmed["table_rows"] < 25_000
+    assert len(shows_of_users()) < trimmed["table_rows"]
+    assert live(HEADER + lines(60_100, 100))["rows"] == 60_200
 
 
 def test_a_restart_goes_on_from_out_until_init_from_is_another_model(model, tomorrow, clicks):
@@ -322,6 +376,29 @@ def test_the_gate_holds_back_a_broken_stream_until_it_is_sound(follow, model, to
     assert result("eval", "model", tomorrow)["auc"] > before - 0.005
 
 
+@pytest.mark.parametrize("how", ["inverted", "shifted"])
+def test_a_broken_stream_is_not_learnt_as_it_trickles_in_nor_after_a_restart(
+    follow, model, day, how
+):
+    shutil.copytree(model, "model")
+    header, *rows = (
+        Path(write_rows("bad.csv", broken(day[:20_000], how))).read_text().splitlines(True)
+    )
+    Path("logs/a.csv").write_text(header)
+    job = follow()
+    for first in range(0, len(rows), 500):
+        append("logs/a.csv", "".join(rows[first : first + 500]))
+        time.sleep(0.05)
+    wait_until(lambda: "Nothing is learnt or published" in job.log.read_text(), job)
+    job.kill()
+    job.wait()
+    before = live_result()["rows"]
+    assert before < 10_000
+    job = follow()
+    wait_until(lambda: "Holding back" in job.log.read_text(), job)
+    assert live_result()["rows"] == before
+
+
 def test_a_pipe_that_ends_broken_is_rejected_unless_it_is_forced(model, day):
     shutil.copytree(model, "model")
     before = published()
@@ -357,7 +434,8 @@ def test_other_models_train_live(tomorrow, day, flags):
     live("".join(text[:30_001]), *flags)
     trained = live("".join(text), *flags)
     assert (trained["rows"], trained["rejected_rows"]) == (60_000, 0)
-    train("day.csv", *flags, "--shuffle", "none", "--valid", "none", out="at-once")
+    alike = ["--shuffle", "none", "--valid", "none", "--batch-size", 1024]
+    train("day.csv", *flags, *alike, out="at-once")
     own, at_once = (result("eval", folder, tomorrow)["auc"] for folder in ("model", "at-once"))
     assert own > at_once - 0.015
 

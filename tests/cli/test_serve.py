@@ -137,6 +137,7 @@ def test_a_bad_request_names_its_column_and_row(served, rows):
     assert 'row 2: column "price" has "dear"' in refused(rows[0], rows[1] | {"price": "dear"})
     assert 'row 2: column "price" has 2 values' in refused(rows[0], rows[1] | {"price": [1, 2]})
     assert 'row 1: column "user" has lists or objects' in refused(rows[0] | {"user": [["a"]]})
+    assert 'row 1: column "price" has NaN' in served.refusal('{"rows": [{"price": NaN}]}')
     assert "row 2: it is not an object" in refused(rows[0], 7)
     assert 'column "item", which no row has' in refused(
         {k: v for k, v in rows[0].items() if k != "item"}
@@ -349,7 +350,8 @@ def test_beyond_loopback_it_needs_tls_and_a_token(cluster, model, rows):
     assert "needs TLS" in refusal("serve", model, "--grpc", "0.0.0.0:0")
     for name in "server", "other":
         subprocess.run(
-            f"openssl req -x509 -newkey ed25519 -nodes -keyout {name}.key -out {name}.pem -subj /CN=spate "
+            f"openssl req -x509 -newkey ed25519 -nodes -keyout {name}.key "
+            f"-out {name}.pem -subj /CN=spate "
             "-addext subjectAltName=IP:127.0.0.1".split(),
             check=True,
             capture_output=True,
@@ -419,6 +421,9 @@ def test_lists_are_those_of_recommend(cluster, sasrec, log):
     for request in {}, {"history": []}, {"user": 7, "history": ["unheard of", None]}:
         assert served.ask("/recommend", request)["items"] == popular
     assert served.metric("spate_history_events_total", item="unseen") == 1
+    assert 'row 1: the event has no "item"' in served.refusal(
+        {"history": [{"id": 1}]}, "/recommend"
+    )
     assert "top must be" in served.refusal({"top": 0}, "/recommend")
     assert "list of items" in served.refusal({"history": "g1t1"}, "/recommend")
     assert "is a recommender" in served.refusal({"rows": []})

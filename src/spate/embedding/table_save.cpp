@@ -248,7 +248,10 @@ void Table::restore(Section section, const NamedTensors& piece) {
       restore_rows(shards_, options_, step_, piece);
       // The table that was saved may have had a higher cap, or none.
       if (options_.trainable) {
-        for (Shard& shard : shards_) shard.trim(step_);
+        for (Shard& shard : shards_) {
+          // These go within the step that was saved, so no layer on top of that would list them.
+          if (shard.trim(step_)) shard.remember_from(step_ + 1);
+        }
       }
       break;
     case Section::kEvicted:

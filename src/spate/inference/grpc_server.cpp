@@ -44,12 +44,15 @@ InferRequest tensors_of(const wire::InferCall& call, RequestRows& rows) {
     throw InputError("the request has {}, and raw contents for {}.",
                      counted(call.inputs_size(), "input"), call.raw_inputs_size());
   }
+  require_few_inputs(call.inputs_size());
   InferRequest request;
+  int64_t typed_values = 0;
   for (const auto& [i, tensor] : std::views::enumerate(call.inputs())) {
     InputTensor& input = request.inputs.emplace_back(TensorSpec{
         tensor.name(), tensor.datatype(), {tensor.shape().begin(), tensor.shape().end()}});
     if (!call.raw_inputs().empty()) input.add_raw(call.raw_inputs(static_cast<int>(i)), rows);
     const auto add = [&](const auto&... lists) {
+      require_few_values(typed_values += (tensor.contents().strings_size() + ... + lists.size()));
       (std::ranges::for_each(lists, [&](auto number) { input.add(number, rows); }), ...);
     };
     const wire::Contents& typed = tensor.contents();
@@ -139,7 +142,7 @@ class GrpcServer::Calls final : public wire::GRPCInferenceService::CallbackServi
   Reactor* ModelInfer(Call* call, const wire::InferCall* request,
                       wire::InferReply* reply) override {
     Reactor* reactor = call->DefaultReactor();
-    const size_t bytes = request->ByteSizeLong();
+    const size_t bytes = request->SpaceUsedLong();
     const auto work = [=, this, arrived = Clock::now()] {
       const grpc::Status status =
           attempt([&] { infer(*request, bytes, *reply); }, Endpoint::kGrpcInfer);
@@ -150,7 +153,8 @@ class GrpcServer::Calls final : public wire::GRPCInferenceService::CallbackServi
     };
     const auto enqueue = [&] {
       authorize(*call);
-      if ((queued_bytes_ += bytes) <= kMaxBufferedBytes && queue_.try_post(work)) return;
+      const size_t queued = queued_bytes_ += bytes;
+      if (queued <= kMaxBufferedBytes && queue_.try_post(work)) return;
       queued_bytes_ -= bytes;
       throw too_busy();
     };

@@ -200,11 +200,15 @@ void HttpRoutes::admit(const HttpRequest& head) {
 }
 
 // Handing a request to another thread takes about as long as scoring a row. A list searches every
-// item, however short its request.
+// item, and a shared value may be read for every row, however short the request.
 bool HttpRoutes::takes_long(const HttpRequest& request) {
   if (request.method != "POST") return false;
   const auto model = service_.slot().current();
-  return request.body.size() > 16 * kKiB || (model && model->is_recommender());
+  const std::string_view body = request.body;
+  if (body.size() > (request.path == "/score" ? 16 : 4) * kKiB ||
+      (model && model->is_recommender()))
+    return true;
+  return body.size() * static_cast<size_t>(std::ranges::count(body, '{')) > 128 * kKiB;
 }
 
 std::vector<HttpResponse> HttpRoutes::answer(std::span<const HttpRequest> requests) {

@@ -105,7 +105,7 @@ class BodyShare {
     if (bytes <= kUncountedBodyBytes + own_) return;
     const size_t more = bytes - kUncountedBodyBytes - own_;
     own_ += more;
-    if ((all_ += more) > kMaxBufferedBytes) throw too_busy();
+    if (all_.fetch_add(more) + more > kMaxBufferedBytes) throw too_busy();
   }
 
  private:

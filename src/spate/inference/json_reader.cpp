@@ -33,7 +33,7 @@ void require_depth(int depth) {
 
 // As a log would hold it. Only what is read is checked, so this reads every kind.
 std::string_view scalar_text(JsonValue value, JsonType type) {
-  if (type == JsonType::string) return value.get_string();
+  if (type == JsonType::string) return value.get_string().value();
   if (type == JsonType::boolean) return value.get_bool() ? "true" : "false";
   if (type == JsonType::null && value.is_null()) return {};
   const std::string_view token = input::trim(value.raw_json_token());
@@ -74,8 +74,11 @@ class RowReader {
 
   void read(std::string_view name, JsonValue value, int depth, bool in_list = false) {
     require_depth(depth);
-    const JsonType type = value.type();
     const std::optional<size_t> column = rows_.find(name);
+    // As Python's json module writes NaN and Infinity.
+    if (const char first = value.raw_json_token().front(); column && (first == 'N' || first == 'I'))
+      refuse(*column, "has NaN or Infinity, which JSON lacks: a missing value is null");
+    const JsonType type = value.type();
     if (!column) return read_within(name, value, type, depth, in_list);
     if (in_list) {
       rows_.expect_items(*column);
@@ -146,8 +149,7 @@ class RowReader {
   }
 
   [[noreturn]] void refuse(size_t column, std::string_view fault) const {
-    throw InputError("the request, {}: column {} {}. Correct it.",
-                     row_ < 0 ? "\"shared\"" : fmt::format("row {}", row_ + 1),
+    throw InputError("the request, {}: column {} {}. Correct it.", RequestRows::name_of(row_),
                      quote(rows_.model().columns()[column]), fault);
   }
 
@@ -280,6 +282,11 @@ ListRequest JsonReader::read_history(std::string_view text, RequestRows& rows) {
       RowReader reader(rows, request.events++);
       event.type() == JsonType::object ? reader.read_object(event)
                                        : reader.read(schema.events->item, event, 3);
+      if (const auto item = rows.model().header()->find(schema.events->item);
+          item && !rows.has(*item, request.events - 1)) {
+        throw InputError("the request, row {}: the event has no {}. Give it its item.",
+                         request.events, quote(schema.events->item));
+      }
     }
   };
   parser_->read(
@@ -314,9 +321,7 @@ HttpInferRequest JsonReader::read_tensors(std::string_view text, std::string_vie
     if (value.is_null()) return;
     if (key == "inputs") {
       for (JsonValue tensor : value.get_array()) {
-        if (request.inputs.size() == input::kMaxColumns)
-          throw InputError("the request has more inputs than the limit of {}.",
-                           format_count(input::kMaxColumns));
+        require_few_inputs(std::ssize(request.inputs) + 1);
         request.inputs.push_back(read_input(tensor, binary, rows));
       }
     } else if (key == "outputs") {

@@ -105,7 +105,8 @@ struct ServerMetrics::State {
   std::vector<prometheus::Counter*> answered;
   std::vector<prometheus::Histogram*> durations;
 
-  std::mutex measuring;
+  std::mutex measuring;     // held by a RowCounter for its life, which may be long
+  std::mutex recent_mutex;  // held briefly, so that a scrape does not wait for a request
   RecentCoverage recent;
 };
 
@@ -134,17 +135,23 @@ void ServerMetrics::count_list(const Recommendations& list) {
 
 ServerMetrics::RowCounter::RowCounter(ServerMetrics& metrics, const ServedModel& model)
     : metrics_(metrics), measuring_(metrics.state_->measuring, std::try_to_lock) {
-  if (measuring_) metrics.state_->recent.prepare_for(model);
+  if (!measuring_) return;
+  const std::scoped_lock lock(metrics.state_->recent_mutex);
+  metrics.state_->recent.prepare_for(model);
 }
 
 void ServerMetrics::RowCounter::add_request(const RequestRows& finished) {
-  if (measuring_) metrics_.state_->recent.add_missing(finished);
+  if (!measuring_) return;
+  const std::scoped_lock lock(metrics_.state_->recent_mutex);
+  metrics_.state_->recent.add_missing(finished);
 }
 
 void ServerMetrics::RowCounter::operator()(const Batch& batch,
                                            std::span<const float> table_rows) const {
   metrics_.state_->rows.Increment(static_cast<double>(batch.rows));
-  if (measuring_) metrics_.state_->recent.add(batch, table_rows);
+  if (!measuring_) return;
+  const std::scoped_lock lock(metrics_.state_->recent_mutex);
+  metrics_.state_->recent.add(batch, table_rows);
 }
 
 std::string ServerMetrics::text(const ServedModel* model) const {
@@ -166,7 +173,7 @@ std::string ServerMetrics::text(const ServedModel* model) const {
       gauges("spate_model_auc", "As its training measured it").Add({}).Set(*kept.quality.auc);
   }
   const Coverage coverage = [&] {
-    const std::scoped_lock lock(state_->measuring);
+    const std::scoped_lock lock(state_->recent_mutex);
     return state_->recent.coverage();
   }();
   auto& missing = gauges("spate_column_missing_share", "Of recent rows, those that lack a value");

@@ -22,11 +22,11 @@ bool may_be_absent(const std::string& name, const Schema& schema) {
                                 std::ranges::contains(kRowsNameTheirColumns, schema.format)));
 }
 
-std::string name_of_row(int64_t row) {
-  return row == RequestRows::kShared ? "\"shared\"" : fmt::format("row {}", row + 1);
-}
-
 }  // namespace
+
+std::string RequestRows::name_of(int64_t row) {
+  return row == kShared ? "\"shared\"" : fmt::format("row {}", row + 1);
+}
 
 void RequestRows::Gathered::begin_row() {
   if (has_lists) starts.push_back(static_cast<int32_t>(values.size()));
@@ -65,8 +65,7 @@ void RequestRows::add(size_t column, int64_t row, std::string_view text) {
   } else {
     if (own.last_row == kShared || row < own.last_row) {
       throw InputError("the request has column {} twice: in {} and in {}. Give it once.",
-                       quote(model_->columns()[column]), name_of_row(own.last_row),
-                       name_of_row(row));
+                       quote(model_->columns()[column]), name_of(own.last_row), name_of(row));
     }
     require_room_for(row + 1);
     own.fill_up_to(row);

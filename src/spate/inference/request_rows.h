@@ -19,6 +19,7 @@ class RequestRows {
  public:
   // In place of a row: a value that every row has.
   static constexpr int64_t kShared = -1;
+  static std::string name_of(int64_t row);
 
   // The model must outlive the request, and so must the text of each value. Only a `limited`
   // request is held to the server's limits.

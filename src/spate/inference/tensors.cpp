@@ -9,6 +9,7 @@
 #include "spate/base/text.h"
 #include "spate/inference/limits.h"
 #include "spate/inference/refusal.h"
+#include "spate/io/input/limits.h"
 
 namespace spate::serving {
 namespace {
@@ -20,17 +21,14 @@ T take_value(std::string_view& raw, const TensorSpec& spec) {
     throw InputError("the data of input {} ends within a value of {}.", quote(spec.name),
                      spec.datatype);
   T value;
-  std::memcpy(&value, raw.data(), sizeof value);
+  raw.copy(reinterpret_cast<char*>(&value), sizeof value);
   raw.remove_prefix(sizeof value);
   return value;
 }
 
 template <class Stored, class Shown = Stored>
 void add_numbers(std::string_view raw, InputTensor& tensor, RequestRows& rows) {
-  if (std::ssize(raw) / int64_t{sizeof(Stored)} > kMaxRequestCells) {
-    throw Refusal(Status::kTooLarge, "input {} has more values than the limit of {}.",
-                  quote(tensor.spec.name), format_count(kMaxRequestCells));
-  }
+  require_few_values(std::ssize(raw) / int64_t{sizeof(Stored)});
   while (!raw.empty()) tensor.add(static_cast<Shown>(take_value<Stored>(raw, tensor.spec)), rows);
 }
 
@@ -49,6 +47,18 @@ std::pair<int64_t, int64_t> extent_of(const InputTensor& input) {
 }
 
 }  // namespace
+
+void require_few_inputs(int64_t count) {
+  if (std::cmp_less_equal(count, input::kMaxColumns)) return;
+  throw InputError("the request has more inputs than the limit of {}.",
+                   format_count(input::kMaxColumns));
+}
+
+void require_few_values(int64_t count) {
+  if (count <= kMaxRequestCells) return;
+  throw Refusal(Status::kTooLarge, "the request has more values than the limit of {}.",
+                format_count(kMaxRequestCells));
+}
 
 std::vector<TensorSpec> inputs_of(const ServedModel& model) {
   std::vector<TensorSpec> inputs;

@@ -5,6 +5,7 @@
 
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -28,6 +29,10 @@ struct TensorSpec {
 std::vector<TensorSpec> inputs_of(const ServedModel& model);
 std::vector<TensorSpec> outputs_of(const ServedModel& model);
 
+// These refuse a request that is past a limit.
+void require_few_inputs(int64_t count);
+void require_few_values(int64_t count);
+
 struct InputTensor {
   TensorSpec spec;
   std::vector<std::string_view> values;  // as text, row after row
@@ -36,9 +41,7 @@ struct InputTensor {
   template <class Number>
   void add(Number number, RequestRows& rows) {
     fmt::memory_buffer text;
-    if (number == number)
-      fmt::format_to(fmt::appender(text), "{}",
-                     number);  // NOLINT(misc-redundant-expression): NaN is missing
+    if (!std::isnan(number)) fmt::format_to(fmt::appender(text), "{}", number);  // NaN is missing
     values.push_back(rows.store({text.data(), text.size()}));
   }
   // Appends those of the protocol's binary form. Strings go on pointing into `raw`.

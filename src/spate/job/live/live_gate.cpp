@@ -14,8 +14,9 @@ LiveGate::LiveGate(const Schema& schema, const Reference& reference, bool forced
     : forced_(forced),
       notify_(std::move(notify)),
       checks_{schema, reference.importance, reference.norms},
-      own_skills_(schema.targets.size()),
-      block_(schema) {}
+      block_(schema) {
+  for (const Norm::OfTarget& usual : norms().back().targets) own_skills_.push_back(usual.skill);
+}
 
 int64_t LiveGate::block_rows() const {
   constexpr double kRowsOfAClass = 200;
@@ -27,7 +28,7 @@ int64_t LiveGate::block_rows() const {
   return static_cast<int64_t>(std::clamp(kRowsOfAClass / rarest, 1000.0, 65'536.0));
 }
 
-void LiveGate::add(const Step& step) {
+void LiveGate::add(const Step& step, int64_t rows_after) {
   block_->norm.add(step.batch);
   block_->coverage.add(step.batch, step.rows);
   const auto& [targets, outputs, labels, weights, groups] = step.outcomes;
@@ -38,14 +39,19 @@ void LiveGate::add(const Step& step) {
                                           weights.empty() ? 1 : weights[i / targets.size()]});
   }
   verdicts_.push_back(cause_.empty());
-  if (block_->coverage.rows() < block_rows()) return;
+  // A block takes in what would be left over, since the next rows to come may be of another kind.
+  if (block_->coverage.rows() < block_rows() || (rows_after > 0 && rows_after < block_rows()))
+    return;
   count_verdict(judge_block());
   block_.emplace(checks_.schema);
 }
 
-std::vector<bool> LiveGate::take_verdicts() {
-  contrary_from_ = 0;
-  return std::exchange(verdicts_, {});
+std::vector<bool> LiveGate::take_verdicts(bool now) {
+  const size_t settled = std::exchange(contrary_from_, 0);
+  const auto end = now ? verdicts_.end() : verdicts_.begin() + static_cast<int64_t>(settled);
+  std::vector<bool> taken(verdicts_.begin(), end);
+  verdicts_.erase(verdicts_.begin(), end);
+  return taken;
 }
 
 std::string LiveGate::judge_block() {
@@ -68,12 +74,12 @@ std::string LiveGate::judge_block() {
   if (!forced_ && !(cause.empty() && cause_.empty())) return cause;
   checks_.norms = checks_.next_norms();
   for (auto&& [own, skill] : std::views::zip(own_skills_, checks_.skills))
-    own = std::lerp(own.value_or(skill.value), skill.value, 0.1);
+    own = std::lerp(own, skill.value, 0.1);
   return cause;
 }
 
 // A model that has been away from its stream has little skill on sound rows too, and has to learn
-// them. So only this run's own skill counts, and only while the IDs are as well known as before.
+// them. So a loss of skill counts only while the IDs are as well known as before.
 std::string LiveGate::shifted_label() const {
   const ColumnShares& usual = norms().back().unseen;
   for (const auto& [column, share] : checks_.night.unseen) {
@@ -81,13 +87,14 @@ std::string LiveGate::shifted_label() const {
       return "";
   }
   for (const auto& [i, skill] : std::views::enumerate(checks_.skills)) {
-    const double least = std::min(checks_.least_skill(i), own_skills_[i].value_or(0) / 3);
-    if (least < 0.03 || skill.value + 2 * skill.error >= least) continue;
+    const double least = std::min(checks_.least_skill(i), own_skills_[i] / 3);
+    const double doubt =
+        is_calm() ? 2 * skill.error : 0;  // or noise would pass a block now and then
+    if (least < 0.03 || skill.value + doubt >= least) continue;
     return fmt::format(
-        "the labels in column {} look shifted against their rows: the model has an AUC of {:.2f} "
-        "on "
-        "them, and had {:.2f} before",
-        checks_.name_of(i), (1 + skill.value) / 2, (1 + *own_skills_[i]) / 2);
+        "the labels in column {} look shifted against their rows: the model has an AUC of "
+        "{:.2f} on them, and had {:.2f} before",
+        checks_.name_of(i), (1 + skill.value) / 2, (1 + own_skills_[i]) / 2);
   }
   return "";
 }

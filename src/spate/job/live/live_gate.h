@@ -25,9 +25,13 @@ class LiveGate {
   LiveGate(const Schema& schema, const Reference& reference, bool forced, Notify notify);
 
   // Takes each batch as it has just been scored, with its inputs shown.
-  void add(const Step& step);
-  // For each batch since the last call, whether it is to be learnt.
-  std::vector<bool> take_verdicts();
+  // `rows_after` are those that have come with it, and will be added next.
+  void add(const Step& step, int64_t rows_after);
+  // For the oldest batches that have had no verdict, whether each is to be learnt. The others wait
+  // for more rows to be judged with, unless these have to be given `now`.
+  std::vector<bool> take_verdicts(bool now);
+  // Whether it is open, and the last block was sound.
+  bool is_calm() const { return cause_.empty() && contrary_blocks_ == 0; }
 
   // Why it is closed, or "" if it is open.
   const std::string& cause() const { return cause_; }
@@ -50,7 +54,7 @@ class LiveGate {
   const bool forced_;
   const Notify notify_;
   InputChecks checks_;
-  std::vector<std::optional<double>> own_skills_;  // that this run has shown lately
+  std::vector<double> own_skills_;  // that the model has shown lately
   std::optional<Block> block_;
 
   std::string cause_;

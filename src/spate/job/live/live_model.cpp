@@ -1,7 +1,5 @@
 #include "spate/job/live/live_model.h"
 
-#include <ranges>
-
 #include "spate/job/run/keeping.h"
 #include "spate/saved/widening.h"
 
@@ -14,8 +12,8 @@ ModelCard card_of(ModelCard planned, const BaseModel* base) {
     planned.provenance = base->card.provenance;
     planned.reference = base->card.reference;
   }
-  planned.result.kept.quality.others.resize(planned.schema.targets.size() -
-                                            1);  // it has no figures
+  // It has no figures yet.
+  planned.result.kept.quality.others.resize(planned.schema.targets.size() - 1);
   planned.reference.norms = (base != nullptr ? base->card : planned).norms();
   return planned;
 }
@@ -70,18 +68,37 @@ LiveModel::LiveModel(Plan plan, const BaseModel* base, const input::Reading& rea
 
 LiveModel::~LiveModel() = default;
 
-LiveModel::Tally LiveModel::learn(std::span<const input::Chunk> chunks) {
+// A backlog is judged before it is learnt, and so are the rows after a broken block, while they
+// keep coming. Other rows are not kept waiting.
+bool LiveModel::may_wait(int64_t new_rows) const {
+  constexpr int64_t kRowsOfABacklog = 8192;
+  if (!gate_.cause().empty() || new_rows >= kRowsOfABacklog) return true;
+  return !gate_.is_calm() && seconds_since(last_arrival_) < 0.5 &&
+         seconds_since(waiting_since_) < 30;
+}
+
+LiveModel::Tally LiveModel::learn(std::span<const input::Chunk> chunks, bool last) {
   auto [batches, bad_rows, first_fault] = batcher_.batches_of(chunks);
   Tally tally = {.bad = bad_rows, .first_fault = std::move(first_fault)};
-  batches_->all = batches;
-  buffered_->start({});
-  stepper_.score(*buffered_, [&](const Step& step) { gate_.add(step); });
-  buffered_->shutdown();
+  int64_t new_rows = 0;
+  for (const Batch& batch : batches) new_rows += batch.rows;
+  if (new_rows > 0) {
+    if (waiting_.empty()) waiting_since_ = Clock::now();
+    waiting_.insert(waiting_.end(), batches.begin(), batches.end());
+    batches_->all = std::move(batches);
+    buffered_->start({});
+    int64_t rows_after = new_rows;
+    stepper_.score(*buffered_,
+                   [&](const Step& step) { gate_.add(step, rows_after -= step.batch.rows); });
+    buffered_->shutdown();
+    batches_->all.clear();
+    last_arrival_ = Clock::now();
+  }
 
-  batches_->all.clear();
-  for (auto&& [batch, admitted] : std::views::zip(batches, gate_.take_verdicts())) {
-    (admitted ? tally.learnt : tally.rejected) += batch.rows;
-    if (admitted) batches_->all.push_back(std::move(batch));
+  for (const bool admitted : gate_.take_verdicts(last || !may_wait(new_rows))) {
+    (admitted ? tally.learnt : tally.rejected) += waiting_.front().rows;
+    if (admitted) batches_->all.push_back(std::move(waiting_.front()));
+    waiting_.pop_front();
   }
   if (tally.learnt == 0) return tally;
   optimizer_.expect_short_batches(static_cast<float>(batches_->all.front().rows) /

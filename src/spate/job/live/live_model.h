@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <span>
 
@@ -29,8 +30,11 @@ class LiveModel {
     int64_t bad = 0;
     std::string first_fault;
   };
-  // Nothing cuts it short, so that every row before the feed's position has had its turn.
-  Tally learn(std::span<const input::Chunk> chunks);
+  // Takes what each poll gives, even if that is nothing. Rows that the gate is in doubt about wait
+  // for later calls, unless this is the `last`. Nothing cuts it short.
+  Tally learn(std::span<const input::Chunk> chunks, bool last);
+  // Whether it has had its turn at every row before the feed's position, and may be published.
+  bool is_level() const { return waiting_.empty() && gate_.cause().empty(); }
 
   // Hands over what it has learnt, and a card whose result has only the model that is kept.
   void save(bool stale_candidates, FunctionRef<void(const Learnt&, ModelCard)> commit);
@@ -38,6 +42,7 @@ class LiveModel {
  private:
   class Batches;
 
+  bool may_wait(int64_t new_rows) const;
   void count_step(const Step& step, const Progress& progress);
 
   Runtime& runtime_;
@@ -56,6 +61,9 @@ class LiveModel {
   Trainer trainer_;
   std::unique_ptr<Batches> batches_;
   std::unique_ptr<BufferedReader> buffered_;
+
+  std::deque<Batch> waiting_;  // for their verdicts
+  Clock::time_point waiting_since_, last_arrival_;
 
   // The figures of the latest rows are those of both.
   Metrics earlier_, latest_;

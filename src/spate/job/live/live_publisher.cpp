@@ -37,7 +37,7 @@ void LivePublisher::start_afresh() {
 
 void LivePublisher::publish_if_due(LiveModel& model) {
   const Clock::time_point now = Clock::now();
-  if (has_new_rows_ && now >= due_ && model.gate().cause().empty()) {
+  if (has_new_rows_ && now >= due_ && model.is_level()) {
     publish(model, /*is_last=*/false);
     // However large the table, half of the time is left for learning.
     const std::chrono::duration<double> interval(options_.publish_every.value_or(1));
@@ -49,8 +49,7 @@ void LivePublisher::publish_if_due(LiveModel& model) {
 
 void LivePublisher::publish_last(LiveModel& model) {
   const bool has_skipped = published_ && published_->bad_rows != result_.bad_rows;
-  if ((has_new_rows_ || has_skipped) && model.gate().cause().empty())
-    publish(model, /*is_last=*/true);
+  if ((has_new_rows_ || has_skipped) && model.is_level()) publish(model, /*is_last=*/true);
   if (has_news_) log(model);
 }
 
@@ -65,6 +64,8 @@ void LivePublisher::publish(LiveModel& model, bool is_last) {
     note_peaks(runtime_, result_);
     card.result = result_;
     card.inputs = inputs_.value_or(card.inputs);
+    if (const Contents learnt_files = feed_.contents(); learnt_files.rows > 0)
+      card.provenance.add(learnt_files);
     card.streams = streams_.dump();
     folder_.keep_side_tables(card.side_tables());
     folder_.commit_live_model(learnt, card.json(), /*replaces=*/!published_);

@@ -25,7 +25,7 @@ class LivePublisher {
   // Whether the run has learnt any row, in this process or an earlier one.
   bool has_learnt() const { return result_.rows > 0; }
 
-  // Neither publishes while the model's gate is closed.
+  // Neither publishes unless the model is level with the feed.
   void publish_if_due(LiveModel& model);
   void publish_last(LiveModel& model);
 

@@ -34,8 +34,7 @@ void refuse_what_cannot_be_live(const Settings& given, Communicator& ranks) {
       (given.has("shuffle") && options.shuffle != "none")) {
     throw InputError(
         "a live run learns each row once, as it comes, and scores it before that. Leave out "
-        "--epochs, "
-        "--valid, --shuffle and --anneal.");
+        "--epochs, --valid, --shuffle and --anneal.");
   }
 }
 
@@ -96,7 +95,10 @@ class LiveRun {
       take(feed_->poll());
       if (model_) publisher_.publish_if_due(*model_);
     }
-    if (model_) publisher_.publish_last(*model_);
+    if (model_) {
+      learn({}, /*last=*/true);
+      publisher_.publish_last(*model_);
+    }
     throw_if_stopped(observer_.stop_token());
     if (model_ && !model_->gate().cause().empty()) {
       throw Rejected(
@@ -127,14 +129,22 @@ class LiveRun {
     // A model's columns are known beforehand, but for the mean of a new weight.
     if (base_ && !model_ && (!chunks.empty() || options_.input.weight.empty()))
       continue_base(chunks);
-    if (model_ && !chunks.empty()) learn(chunks);
+    if (model_) learn(chunks);
     if (first_) take_first_rows(std::move(chunks));
+    if (!first_) limit_bad_rows();
   }
 
   void continue_base(const std::vector<Chunk>& sample) {
     Dataset data = dataset_of(sample);
     Schema schema = data.continue_schema(base_->card.schema);
     if (rows_in(sample) >= kRowsToTell) schema = data.follow_columns(std::move(schema));
+    if (const TrainResult& then = base_->card.result;
+        then.live && then.rows < kRowsToTell && base_->card.inputs.base.empty()) {
+      observer_.notice(
+          fmt::format("the model's columns were told from its first {}, and are now kept. If they "
+                      "are wrong, give another --out",
+                      counted(then.rows, "row")));
+    }
     start(data, std::move(schema));
     base_.reset();  // its open files would keep their space
     first_.reset();
@@ -146,7 +156,8 @@ class LiveRun {
   void take_first_rows(std::vector<Chunk> chunks) {
     std::ranges::move(chunks, std::back_inserter(*first_));
     const int64_t rows = rows_in(*first_);
-    if (rows == 0 || base_ ||
+    // A new model would take broken rows for the usual ones.
+    if (rows == 0 || base_ || (model_ && !model_->gate().is_calm()) ||
         (rows < 4 * inferred_from_ && !(feed_->ended() && rows > inferred_from_) &&
          (model_ || rows == inferred_from_)))
       return;
@@ -165,6 +176,7 @@ class LiveRun {
     bad_rows_ = 0;
     start(data, std::move(schema));
     learn(*first_);
+    limit_bad_rows();
     if (first_ && rows >= kRowsToSettleSchema) first_.reset();
   }
 
@@ -193,22 +205,27 @@ class LiveRun {
     if (is_news) observer_.training_starts({model_->schema()});
   }
 
-  void learn(std::span<const Chunk> chunks) {
-    const LiveModel::Tally tally = model_->learn(chunks);
+  void learn(std::span<const Chunk> chunks, bool last = false) {
+    const LiveModel::Tally tally = model_->learn(chunks, last);
     publisher_.count(tally);
-    if (tally.rejected > 0) first_.reset();  // a new model would take those rows for the usual ones
+    if (tally.rejected > 0) first_.reset();
     if (tally.bad == 0) return;
     bad_rows_ += tally.bad;
-    if (given_.has("max-bad-rows") && bad_rows_ > options_.input.max_bad_rows) {
-      throw InputError("{}. There are more bad rows than the {} that --max-bad-rows allows",
-                       tally.first_fault, format_count(options_.input.max_bad_rows));
-    }
-    if (bad_rows_ >= kRowsToTell && !publisher_.has_learnt())
-      throw InputError("{}. Every row so far is bad, so check the command", tally.first_fault);
+    last_fault_ = tally.first_fault;
     throttle_.notice("bad",
                      fmt::format("skipping {}. That makes {} since the start", tally.first_fault,
                                  counted(bad_rows_, "bad row")),
                      10);
+  }
+
+  // Not for a provisional schema that is behind its rows, to which sound ones may look bad.
+  void limit_bad_rows() const {
+    if (given_.has("max-bad-rows") && bad_rows_ > options_.input.max_bad_rows) {
+      throw InputError("{}. There are more bad rows than the {} that --max-bad-rows allows",
+                       last_fault_, format_count(options_.input.max_bad_rows));
+    }
+    if (bad_rows_ >= kRowsToTell && !publisher_.has_learnt() && model_ && model_->is_level())
+      throw InputError("{}. Every row so far is bad, so check the command", last_fault_);
   }
 
   const Settings& given_;
@@ -222,10 +239,11 @@ class LiveRun {
   LivePublisher publisher_;
 
   std::optional<LiveModel> model_;
-  std::optional<std::vector<Chunk>> first_{
-      std::in_place};          // all the rows, until the schema is settled
+  // All the rows, until the schema is settled.
+  std::optional<std::vector<Chunk>> first_{std::in_place};
   int64_t inferred_from_ = 0;  // rows
   int64_t bad_rows_ = 0;       // in this process
+  std::string last_fault_;
 };
 
 }  // namespace

@@ -32,6 +32,8 @@ class Feed {
   virtual std::string name() const = 0;
   // After the rows that it has given. It holds none of their values.
   virtual nlohmann::json position() const = 0;
+  // Of the files that it has given rows of, as far as it has.
+  virtual Contents contents() const { return {}; }
   // Before the first poll: goes on from there.
   virtual void seek(const nlohmann::json& position) = 0;
 };

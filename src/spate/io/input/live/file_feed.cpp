@@ -1,14 +1,15 @@
 // Files that grow, and folders that gain them.
 //
 // It keeps a bookmark for each file that is listed, and for the last thousand that have gone. A
-// file with a new name or new contents is compared with those, so one that was renamed, rotated or
-// compressed goes on where it was.
+// file with a new name or new contents is compared with those, so one that was renamed, copied,
+// rotated or compressed goes on where it was.
 
 #include <nlohmann/json.hpp>
 #include <sys/stat.h>
 
 #include <deque>
 #include <map>
+#include <ranges>
 #include <set>
 #include <thread>
 
@@ -77,6 +78,14 @@ class FileFeed final : public Feed {
     return {{"listed", listed}, {"gone", gone_}};
   }
 
+  Contents contents() const override {
+    Contents contents;
+    for (const Bookmark& bookmark : gone_) contents.add_file(bookmark.rows, bookmark.mark);
+    for (const auto& [key, entry] : entries_)
+      contents.add_file(entry.bookmark.rows, entry.bookmark.mark);
+    return contents;
+  }
+
   void seek(const nlohmann::json& position) override {
     for (const nlohmann::json& file : position.at("listed"))
       entries_[file.at(0)] = {.bookmark = file.at(2), .finished = file.at(1)};
@@ -91,7 +100,7 @@ class FileFeed final : public Feed {
     // These are not saved.
     uint64_t version = 0;
     Clock::time_point unchanged_since;
-    bool may_be_known = false;  // it was there at the start, so a run before may have learnt it
+    bool may_be_known = true;          // a run before may have learnt it
     std::optional<std::string> fault;  // why that version cannot be read; "" once it has been told
     OpenQuoteTimer open_quote;
   };
@@ -112,7 +121,8 @@ class FileFeed final : public Feed {
   void take_listing(std::vector<File> files) {
     // Only now, since every file of a folder that has moved needs its old bookmark.
     constexpr size_t kMostGone = 1024;
-    if (gone_.size() > kMostGone) gone_.erase(gone_.begin(), gone_.end() - kMostGone);
+    if (has_listed_ && gone_.size() > kMostGone)
+      gone_.erase(gone_.begin(), gone_.end() - kMostGone);
     std::set<uint64_t> listed;
     for (File& file : files) {
       Sighting sighting(std::move(file));
@@ -122,7 +132,6 @@ class FileFeed final : public Feed {
         entry.unchanged_since = Clock::now();
         entry.fault.reset();
       }
-      if (!has_listed_) entry.may_be_known = reading_.known != nullptr;
       if (entry.fault) {
         tell_of_fault(entry);
       } else if (entry.finished != sighting.version) {
@@ -177,38 +186,42 @@ class FileFeed final : public Feed {
     if (!file.has(entry.bookmark)) {
       retire(std::exchange(entry.bookmark, {}));
       entry.finished = 0;
+      entry.may_be_known = true;
       queue_.push_back(sighting);  // after the others that may have been replaced
       return false;
     }
-    if (entry.bookmark.place.offset == 0) {
-      const auto earlier =
-          std::ranges::find_if(gone_, [&](const Bookmark& one) { return file.has(one); });
-      if (earlier != gone_.end()) {
-        entry.bookmark = *earlier;
-        gone_.erase(earlier);
-      } else if (std::ranges::any_of(gone_,
-                                     [&](const Bookmark& one) { return file.ends_before(one); })) {
-        entry.finished = sighting.version;
-        return false;
-      } else if (is_being_rotated(sighting.file.path, file)) {
-        return false;
-      }
-    }
-    if (entry.may_be_known) file.pass_over_known(entry.bookmark, pool_);
+    if (entry.bookmark.place.offset == 0 && !recognise(sighting, file, quiet, entry)) return false;
+    if (entry.may_be_known && reading_.known) file.pass_over_known(entry.bookmark, pool_);
     entry.may_be_known = false;
     return true;
   }
 
-  // As when app.log is copied to app.log.1, or compressed to app.log.gz, and has yet to be emptied.
-  bool is_being_rotated(std::string_view path, const FollowedFile& copy) const {
-    for (size_t end = path.rfind('/') + 1;
-         (end = path.find_first_of(".-", end + 1)) != std::string_view::npos;) {
-      const auto original = entries_.find(key_of_name(path.substr(0, end)));
-      if (original != entries_.end() && original->second.bookmark.place.offset > 0 &&
-          copy.starts_like(original->second.bookmark))
-        return true;
+  // Gives a file that is new by its name the bookmark of any that it was. Returns as open() does.
+  bool recognise(const Sighting& sighting, FollowedFile& file, double quiet, Entry& entry) {
+    const auto is_had = [&](const Bookmark& one) { return file.has(one); };
+    const auto is_beyond = [&](const Bookmark& one) { return file.ends_before(one); };
+    if (const auto earlier = std::ranges::find_if(gone_, is_had); earlier != gone_.end()) {
+      entry.bookmark = *earlier;
+      gone_.erase(earlier);
+      return true;
     }
-    return false;
+    const auto listed = entries_ | std::views::values | std::views::transform(&Entry::bookmark);
+    if (std::ranges::any_of(gone_, is_beyond) || std::ranges::any_of(listed, is_beyond)) {
+      entry.finished = sighting.version;
+      return false;
+    }
+    // Short files may well begin alike.
+    const auto original = std::ranges::find_if(listed, [&](const Bookmark& one) {
+      return one.rows > 0 && one.head.bytes == Bookmark::kHeadBytes && is_had(one);
+    });
+    if (original == listed.end()) return true;
+    // A log that is rotated by copying is about to be emptied, and will then give up its bookmark.
+    constexpr double kRotationSeconds = 2;
+    if (quiet < kRotationSeconds) return false;
+    reading_.notify(fmt::format("{} begins with the {} of another file, so those are passed over",
+                                sighting.file.name, counted((*original).rows, "row")));
+    entry.bookmark = *original;
+    return true;
   }
 
   void attempt(FunctionRef<void()> work, FunctionRef<void(std::string_view)> failed) const {

@@ -80,13 +80,14 @@ void FollowedFile::pass_over_known(Bookmark& bookmark, TaskPool& pool) {
       rows += chunk.rows;
       mark = std::ranges::fold_left(chunk.row_hashes(), mark, std::plus());
     }
-    if (reading_.known->contains(mark)) bookmark = {{rows}, Excerpt::of(head_), tail_of_binary()};
+    if (reading_.known->contains(mark))
+      bookmark = {{rows}, Excerpt::of(head_), tail_of_binary(), rows, mark};
     return;
   }
-  const TextPlace end = source->survey(pool, {.threads = pool.threads()}).summary.known.end;
+  const auto [rows, mark, end] = source->survey(pool, {.threads = pool.threads()}).summary.known;
   if (end.offset <= bookmark.place.offset) return;
   const int64_t tail = std::min(end.offset, Bookmark::kTailBytes);
-  bookmark = {end, Excerpt::of(head_), Excerpt::of(bytes_at(end.offset - tail, tail))};
+  bookmark = {end, Excerpt::of(head_), Excerpt::of(bytes_at(end.offset - tail, tail)), rows, mark};
 }
 
 FollowedFile::Left FollowedFile::read(Bookmark& bookmark, OpenQuoteTimer& open_quote,
@@ -148,7 +149,8 @@ FollowedFile::Left FollowedFile::read_binary(Bookmark& bookmark, std::vector<Chu
   if (!chunk) return Left::kNothing;
   rows_met_ += chunk->rows;
   if (rows_met_ <= bookmark.place.offset) return Left::kMore;
-  bookmark.place.offset = rows_met_;
+  bookmark.place.offset = bookmark.rows = rows_met_;
+  for (const uint64_t hash : chunk->row_hashes()) bookmark.mark += hash;
   chunks.push_back(*std::move(chunk));
   return Left::kMore;
 }

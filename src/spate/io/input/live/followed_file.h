@@ -21,7 +21,6 @@ class FollowedFile {
 
   // Only plain text on a disk can be read while it is being written.
   bool may_grow() const { return direct_ != nullptr && !is_binary_; }
-  bool starts_like(const Bookmark& bookmark) const { return bookmark.head.begins(head_); }
   // Whether it is the file that the bookmark was made in, or that with more rows.
   bool has(const Bookmark& bookmark);
   // Whether it is that file as it was some time before, as a copy of it would be.
@@ -39,6 +38,7 @@ class FollowedFile {
   Left read(Bookmark& bookmark, OpenQuoteTimer& open_quote, std::vector<Chunk>& chunks);
 
  private:
+  bool starts_like(const Bookmark& bookmark) const { return bookmark.head.begins(head_); }
   // Of its text once decompressed: that many, unless it ends first.
   std::string bytes_at(int64_t offset, int64_t count);
   Excerpt tail_of_binary();

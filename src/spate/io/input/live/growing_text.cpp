@@ -18,11 +18,12 @@ void to_json(nlohmann::json& json, const Excerpt& excerpt) { json = {excerpt.byt
 void from_json(const nlohmann::json& json, Excerpt& excerpt) { excerpt = {json.at(0), json.at(1)}; }
 
 void to_json(nlohmann::json& json, const Bookmark& bookmark) {
-  json = {bookmark.place.offset, bookmark.place.line, bookmark.head, bookmark.tail};
+  json = {bookmark.place.offset, bookmark.place.line, bookmark.head,
+          bookmark.tail,         bookmark.rows,       bookmark.mark};
 }
 
 void from_json(const nlohmann::json& json, Bookmark& bookmark) {
-  bookmark = {{json.at(0), json.at(1)}, json.at(2), json.at(3)};
+  bookmark = {{json.at(0), json.at(1)}, json.at(2), json.at(3), json.at(4), json.at(5)};
 }
 
 std::string_view whole_lines(std::string_view text) {
@@ -50,8 +51,12 @@ size_t cut_chunks(const TextLayout& layout, std::string_view text, bool final, B
   for (int64_t rows = 1; rows > 0;) {
     const size_t start = scanner.position();
     const int64_t line = bookmark.place.line + scanner.lines();
-    for (rows = 0; rows < kChunkRows && scanner.position() - start < kChunkBytes && scanner.next();)
-      ++rows;
+    for (rows = 0; rows < kChunkRows && scanner.position() - start < kChunkBytes; ++rows) {
+      const std::optional<std::string_view> record = scanner.next();
+      if (!record) break;
+      bookmark.mark += Excerpt::of(*record).hash;
+    }
+    bookmark.rows += rows;
     if (rows == 0) break;
     const auto own = std::make_shared<const TextChunk>(
         std::string(text.substr(start, scanner.position() - start)), line, rows);

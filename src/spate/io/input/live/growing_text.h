@@ -30,8 +30,10 @@ struct Bookmark {
   static constexpr int64_t kTailBytes = 256;
 
   TextPlace place;
-  Excerpt head;  // its first bytes
-  Excerpt tail;  // those before the place
+  Excerpt head;       // its first bytes
+  Excerpt tail;       // those before the place
+  int64_t rows = 0;   // before the place
+  uint64_t mark = 0;  // of those. See contents.h
 };
 
 void to_json(nlohmann::json& json, const Excerpt& excerpt);

@@ -171,7 +171,7 @@ void KafkaConsumer::handle_fault(const rd_kafka_message_t& event) {
   }
   notify_(fmt::format(
       "partition {} of topic {} no longer has the model's position, so it is read from the oldest "
-      "message that it has. Rows may have expired unread",
+      "message that it has. Rows may have expired unread, or the topic was made anew",
       event.partition, quote(topic_name_)));
   kafka_.consume_stop(topic_.get(), event.partition);
   start(event.partition, RD_KAFKA_OFFSET_BEGINNING);

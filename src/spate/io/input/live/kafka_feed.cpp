@@ -73,6 +73,7 @@ class KafkaFeed final : public Feed {
   void seek(const nlohmann::json& position) override {
     position.at("offsets").get_to(offsets_);
     position.at("header").get_to(header_);
+    is_resumed_ = true;
   }
 
  private:
@@ -85,44 +86,62 @@ class KafkaFeed final : public Feed {
     return layouts_[partition] = layout_of(file_of(partition), head_, reading_, true).value();
   }
 
-  // The first messages show the format. One that is broken must not stop the job each time it
+  // The first messages show the format. Those that are broken must not stop the job each time it
   // starts.
   bool find_head() {
     constexpr size_t kEnoughMessages = 100;
-    std::string sample;
-    for (const KafkaMessage& message : waiting_ | std::views::take(kEnoughMessages)) {
-      if (valid_utf8(message.value) && !message.value.contains('\0')) sample += message.value;
+    for (;;) {
+      const auto first = std::span(waiting_).first(std::min(waiting_.size(), kEnoughMessages));
+      try {
+        take_head(first);
+        return true;
+      } catch (const InputError& error) {
+        if (first.size() < kEnoughMessages) {
+          if (first.size() > 1)
+            reading_.notify(fmt::format("waiting for more messages: {}", error.what()));
+          return false;
+        }
+        if (!is_resumed_) throw;
+        reading_.notify(fmt::format("skipping {} messages: {}", first.size(), error.what()));
+      }
+      for (const KafkaMessage& message : first) offsets_[message.partition] = message.offset + 1;
+      waiting_.erase(waiting_.begin(), waiting_.begin() + kEnoughMessages);
     }
-    try {
-      const std::string head = header_for(sample) + sample;
-      const std::optional<TextLayout> layout =
-          layout_of(file_of(waiting_.front().partition), head, reading_, true);
-      if (!layout && waiting_.size() < kEnoughMessages) return false;
-      if (!layout)
-        throw InputError("topic {} has no rows of text. Spate reads JSON and CSV.", quote(topic_));
-      header_ = head.substr(0, layout->first_row.offset);
-      head_ = head;
-      return true;
-    } catch (const InputError& error) {
-      if (waiting_.size() >= kEnoughMessages) throw;
-      reading_.notify(fmt::format("waiting for more messages: {}", error.what()));
-      return false;
+  }
+
+  // Throws unless the messages have a sound row.
+  void take_head(std::span<const KafkaMessage> messages) {
+    std::string objects, text;
+    for (const auto& value : messages | std::views::transform(&KafkaMessage::value)) {
+      if (!valid_utf8(value) || value.contains('\0')) continue;
+      const std::string_view line = trim(std::string_view(value).substr(0, value.find('\n')));
+      (line.starts_with('{') && nlohmann::json::accept(line) ? objects : text) += value;
     }
+    const std::string head = objects.empty() ? header_for(text) + text : objects;
+    const std::optional<TextLayout> layout = layout_of(file_of(0), head, reading_, true);
+    std::vector<Chunk> chunks;
+    if (layout && (!objects.empty() || text.contains(layout->dialect.delimiter))) {
+      Bookmark place;
+      cut_chunks(*layout, std::string_view(head).substr(layout->first_row.offset), true, place,
+                 chunks);
+    }
+    if (!layout || chunks.empty() || chunks.front().parse()->faults.count() == chunks.front().rows)
+      throw InputError("topic {} has no rows of text. Spate reads JSON and CSV.", quote(topic_));
+    header_ = head.substr(0, layout->first_row.offset);
+    head_ = head;
   }
 
   // Rows of CSV may come with no header, or after the one that an earlier run has read.
   std::string header_for(std::string_view sample) const {
     const Schema& trained = reading_.trained;
     const std::string_view first = sample.substr(0, sample.find('\n'));
-    const bool is_json = 2 * std::ranges::count(sample, '{') >= std::ranges::count(sample, '\n') &&
-                         sample.contains("\":");
     const bool has_header = std::ranges::any_of(trained.targets, [&](const Target& target) {
       return fold(first).contains(fold(target.name));
     });
     const bool is_table =
         !trained.delimiter.empty() ||
         std::ranges::contains(std::array{"parquet", "orc", "arrow"}, trained.format);
-    if (is_json || reading_.options.no_header) return {};
+    if (reading_.options.no_header) return {};
     if (!header_.empty()) return header_;
     return has_header || !is_table || trained.format == "criteo" ? "" : header_of_model(trained);
   }
@@ -131,6 +150,7 @@ class KafkaFeed final : public Feed {
   const Reading reading_;
   KafkaConsumer consumer_;
   KafkaOffsets offsets_;
+  bool is_resumed_ = false;
   std::vector<KafkaMessage> waiting_;  // until there is a head
   std::string header_;
   std::string head_;  // that, and some rows

@@ -3,7 +3,6 @@
 #include <ranges>
 
 #include "spate/base/units.h"
-#include "spate/io/input/in_order.h"
 
 namespace spate::input {
 
@@ -29,20 +28,26 @@ LiveBatcher::Arrivals LiveBatcher::batches_of(std::span<const Chunk> chunks) {
   std::vector<std::string> faults(chunks.size());
   std::vector<int64_t> rows_before;
   for (const Chunk& chunk : chunks) rows_before.push_back(std::exchange(rows_, rows_ + chunk.rows));
-  parallel_for_in_order(pool_, std::ssize(chunks), [&](int64_t i) {
-    const std::unique_ptr<Records> records = chunks[i].parse();
-    records->rows_before = rows_before[i];
-    blocks[i] = encoder_.encode(*records);
-    inspect_(*records->header);
-    if (const Faults& bad = blocks[i].faults; bad.count() > 0)
-      faults[i] = fmt::format("{}: {}", records->where(bad.first()), bad.reason());
+  pool_.parallel_for(std::ssize(chunks), [&](int64_t i) {
+    try {
+      const std::unique_ptr<Records> records = chunks[i].parse();
+      records->rows_before = rows_before[i];
+      inspect_(*records->header);
+      blocks[i] = encoder_.encode(*records);
+      if (const Faults& bad = blocks[i].faults; bad.count() > 0)
+        faults[i] = fmt::format("{}: {}", records->where(bad.first()), bad.reason());
+    } catch (const InputError& error) {
+      faults[i] = error.what();
+    }
   });
-  if (needs_clamps_) clamp(blocks);
+  if (needs_clamps_ && !blocks.empty()) clamp(blocks);
 
   Arrivals arrivals;
   std::vector<RowPlace> good;
   for (const auto& [i, block] : std::views::enumerate(blocks)) {
-    arrivals.bad_rows += block.faults.count();
+    const bool is_unfit = block.rows.empty() && !faults[i].empty();
+    count_unfit(is_unfit ? chunks[i].rows : 0, faults[i]);
+    arrivals.bad_rows += is_unfit ? chunks[i].rows : block.faults.count();
     if (arrivals.first_fault.empty()) arrivals.first_fault = faults[i];
     for (int32_t row = 0; row < std::ssize(block.rows); ++row) {
       if (!block.is_bad(row)) good.push_back({static_cast<int32_t>(i), row});
@@ -57,6 +62,12 @@ LiveBatcher::Arrivals LiveBatcher::batches_of(std::span<const Chunk> chunks) {
         [&](Collator& collator) { arrivals.batches[i] = collator.collate(blocks, own); });
   });
   return arrivals;
+}
+
+void LiveBatcher::count_unfit(int64_t rows, const std::string& cause) {
+  constexpr int64_t kMostUnfitRows = 1000;
+  unfit_rows_ = rows == 0 ? 0 : unfit_rows_ + rows;
+  if (unfit_rows_ >= kMostUnfitRows) throw InputError("{}", cause);
 }
 
 // A stream has no sample beforehand, so the limits follow its first rows.

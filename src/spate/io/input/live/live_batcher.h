@@ -27,10 +27,12 @@ class LiveBatcher {
   LiveBatcher(const Schema& schema, const Reading& reading, int64_t batch_size, Collator::Need need,
               Allocator& allocator, TaskPool& pool);
 
-  // Throws InputError if a chunk lacks a column.
+  // The rows of a chunk that lacks a column are bad. Many such in a row are no stray file but a
+  // change in the stream, and it throws InputError so that they are not lost.
   Arrivals batches_of(std::span<const Chunk> chunks);
 
  private:
+  void count_unfit(int64_t rows, const std::string& cause);
   void clamp(std::span<Block> blocks);
 
   Encoder encoder_;
@@ -41,6 +43,7 @@ class LiveBatcher {
   TaskPool& pool_;
   ObjectPool<Collator> collators_;
   int64_t rows_ = 0;
+  int64_t unfit_rows_ = 0;  // in a row
 
   bool needs_clamps_;
   std::vector<Block> sample_;  // the labels and weights of the first rows, until there are enough

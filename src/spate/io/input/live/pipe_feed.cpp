@@ -30,6 +30,8 @@ class PipeFeed final : public Feed {
       if (open_quote_.has_run_out(text_, bookmark_))
         text_.erase(0, cut_chunks(*layout_, whole_lines(text_), true, bookmark_, chunks));
     }
+    if (!chunks.empty())
+      bookmark_.head = Excerpt::of(std::string_view(head_).substr(0, bookmark_.place.offset));
     require_short_rest(text_, file_.name, bookmark_);
     return chunks;
   }
@@ -59,6 +61,7 @@ class PipeFeed final : public Feed {
       if (!bytes) return;
       closed_ = *bytes == 0;
       text_.append(piece, 0, *bytes);
+      head_.append(piece, 0, std::min<size_t>(*bytes, Bookmark::kHeadBytes - head_.size()));
     }
   }
 
@@ -72,7 +75,7 @@ class PipeFeed final : public Feed {
     if (may_be_replay && bookmark_.head.begins(text_)) {
       reading_.notify(fmt::format(
           "{} begins as it did before, so the {} that the model has learnt are passed over",
-          file_.name, counted(bookmark_.place.line - 1, "line")));
+          file_.name, counted(bookmark_.rows, "row")));
       to_pass_ = bookmark_.place.offset;
       return true;
     }
@@ -80,7 +83,7 @@ class PipeFeed final : public Feed {
     Scanner rows(std::string_view(text_).substr(first.offset), layout_->dialect);
     rows.next();
     first_row_ = Excerpt::of(std::string_view(text_).substr(0, first.offset + rows.position()));
-    bookmark_ = {first, Excerpt::of(whole_lines(text_).substr(0, Bookmark::kHeadBytes))};
+    bookmark_ = {first};
     text_.erase(0, first.offset);
     return true;
   }
@@ -91,8 +94,9 @@ class PipeFeed final : public Feed {
     const int64_t before_tail = std::min(to_pass_ - bookmark_.tail.bytes, std::ssize(text_));
     text_.erase(0, before_tail);
     to_pass_ -= before_tail;
-    if (std::ssize(text_) < to_pass_) return false;
-    if (!bookmark_.tail.begins(text_)) {
+    const bool is_short = std::ssize(text_) < to_pass_;
+    if (is_short && !closed_) return false;
+    if (is_short || !bookmark_.tail.begins(text_)) {
       throw InputError(
           "{} begins with the rows that the model has learnt, but does not go on as they did. Send "
           "the same rows again, or only new ones.",
@@ -106,6 +110,7 @@ class PipeFeed final : public Feed {
   const Reading reading_;
   Pipe pipe_;
   bool closed_ = false;
+  std::string head_;  // its first bytes
   std::string text_;  // received, and not yet cut
   std::optional<TextLayout> layout_;
   Excerpt first_row_;  // with any header

@@ -36,13 +36,13 @@ def worker(cluster, long_job):
     return start
 
 
-def assert_whole(workers, long_job):
+def assert_whole(workers, long_job, margin=0.01):
     """Every row was trained on, as well as by one process, and the figures are the model's."""
     job, alone = long_job
     results = [ending(worker) for worker in workers]
     assert len({found["digest"] for found in results}) == 1
     assert results[0]["rows"] == ROWS
-    assert results[0]["auc"] == pytest.approx(alone, abs=0.01)
+    assert results[0]["auc"] == pytest.approx(alone, abs=margin)
     assert result("eval", "model", job[-3])["auc"] == pytest.approx(results[0]["auc"], abs=1e-6)
     return results
 
@@ -93,7 +93,8 @@ def test_what_a_killed_server_has_lost_is_trained_again(victims, cluster, worker
     for victim in victims:
         cluster.restart(victim)
         assert "recovered 0 rows" in cluster.servers[victim].log.read_text()
-    assert assert_whole(workers, long_job)[0]["windows_retrained"] >= 4
+    # A server that lived learns those windows twice. What that costs depends on when the kill came.
+    assert assert_whole(workers, long_job, margin=0.03)[0]["windows_retrained"] >= 4
     assert min(cluster.inspect(i)["steps"] for i in (2, 3)) >= ROWS / 64
 
 

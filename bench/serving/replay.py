@@ -10,8 +10,12 @@ import shutil
 from pathlib import Path
 
 import pandas as pd
-from harness import rows_learnt, running, serving, spate, wait_until
+from harness import Client, rows_learnt, running, serving, spate, wait_until
 from sklearn.metrics import roc_auc_score
+
+
+def wait_until_served(client: Client, rows: int) -> None:
+    wait_until(lambda: rows_learnt("replayed") == (rows, client.digest()), 0.01)
 
 
 def main() -> None:
@@ -39,8 +43,7 @@ def main() -> None:
             rows = day[start : start + size]
             scores += client.scores(f'{{"rows": {rows.to_json(orient="records")}}}')
             rows.to_csv("stream/day.csv", mode="a", header=start == 0, index=False)
-            sent = len(scores)
-            wait_until(lambda sent=sent: rows_learnt("replayed") == (sent, client.digest()), 0.01)
+            wait_until_served(client, len(scores))
     live = roc_auc_score(day[args.label], scores)
     rejected = spate("inspect", "replayed")["training"]["rejected_rows"]
     print(

@@ -22,10 +22,14 @@ NOT_ON_ONE_MACHINE = [
 ]
 
 
-def examples_of(page):
-    """Its blocks of Python, and of commands that run spate, each with its language."""
-    found = []
-    for language, text in re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text(), re.M | re.S):
+def examples_of(page, pytorch=False):
+    """Its blocks of Python, and of commands that run spate, each with its language.
+
+    A last section called PyTorch needs another environment, so its blocks are given apart.
+    """
+    plain, _, with_pytorch = page.read_text().partition("\n## PyTorch\n")
+    part, found = with_pytorch if pytorch else plain, []
+    for language, text in re.findall(r"^```(\w*)\n(.*?)^```$", part, re.M | re.S):
         if language == "python":
             found.append((language, text))
             continue
@@ -60,11 +64,11 @@ def free_address():
         return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
-def run_examples(page):
+def run_examples(page, pytorch=False):
     """Returns what its Python left defined. Its ports are swapped for free ones."""
     addresses, names = {}, {"__name__": "example"}
     with contextlib.ExitStack() as background:
-        for language, example in examples_of(page):
+        for language, example in examples_of(page, pytorch):
             text = re.sub(
                 r"127\.0\.0\.1:\d+",
                 lambda found: addresses.setdefault(found[0], free_address()),

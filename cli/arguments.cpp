@@ -31,18 +31,25 @@ constexpr std::array<Subcommand, 11> kSubcommands = {{
     {kServe, "MODEL", "Answer requests over HTTP, with the folder's latest model",
      "model --listen 127.0.0.1:8000"},
     {kExport, "MODEL --onnx FILE | MODEL [EVENTS...] --vectors COL --out FILE",
-     "Write a model as an ONNX graph, or a recommender's vectors", "model --onnx model.onnx"},
+     "Write a model as an ONNX graph, or a recommender's embeddings", "model --onnx model.onnx"},
     {kRollback, "MODEL", "Put back the model that the last run replaced", "model"},
     {kInspect, "DATA...|MODEL|HOST:PORT",
      "Show how data would be read, or what a model or a server holds",
      "clicks.csv --label clicked"},
-    {kSynth, "--rows N --out FILE", "Make up a click log whose best AUC is known",
+    {kSynth, "--rows N --out FILE", "Generate a click log whose best AUC is known",
      "--rows 100000 --out clicks.csv"},
-    {kServer, "--dir DIR", "Hold a part of a model for the workers of a job",
+    {kServer, "--dir DIR", "Run a parameter server for a training job",
      "--listen 127.0.0.1:7070 --dir shard"},
-    {kDemo, "", "Make up two logs, and train a click model and a recommender on them",
-     "--rows 200000"},
+    {kDemo, "", "Train a click model and a recommender on generated logs", "--rows 200000"},
 }};
+
+// What most runs need. Help lists these first, in this order, and then the rest by group.
+constexpr auto kCommonOptions = std::to_array<std::string_view>(
+    {"out",         "label",  "user",   "item",     "time",      "valid",  "ignore",
+     "categorical", "join",   "model",  "epochs",   "init-from", "follow", "keep",
+     "top",         "repeat", "report", "baseline", "by",        "onnx",   "vectors",
+     "rows",        "listen", "grpc",   "dir",      "device",    "threads"});
+constexpr const char* kCommonGroup = "Common options";
 
 // What was typed. CLI11 only gathers the words; the options check them.
 struct Typed {
@@ -52,14 +59,16 @@ struct Typed {
   std::map<std::string, Settings::Items> words;
 };
 
-void add_option(CLI::App& app, const Option& option, Typed& typed) {
+void add_option(CLI::App& app, const Option& option, std::string_view group, Typed& typed) {
   const std::string name(option.name);
+  std::string help = option.describe();
+  if (const std::string usual = option.describe_default(); !usual.empty())
+    help += fmt::format(" (default: {})", usual);
   const auto keep = [&typed, name](const Settings::Items& words) { typed.words[name] = words; };
   CLI::Option* added = nullptr;
   if (option.is_flag()) {
     added = app.add_flag_function(
-        "--" + name, [=](int64_t count) { keep({count > 0 ? "true" : "false"}); },
-        option.describe());
+        "--" + name, [=](int64_t count) { keep({count > 0 ? "true" : "false"}); }, help);
   } else {
     const bool positional = name == "data";
     added = app.add_option(
@@ -68,12 +77,12 @@ void add_option(CLI::App& app, const Option& option, Typed& typed) {
           keep(words);
           return true;
         },
-        option.describe());
+        help);
     added->option_text(positional ? "..." : std::string(option.value));
     option.is_list() ? added->take_all() : added->take_last();
     if (option.split == Option::Split::kWords) added->expected(1, -1)->allow_extra_args();
   }
-  added->group(std::string(option.group));
+  added->group(std::string(group));
 }
 
 CLI::App* add_subcommand(CLI::App& parent, const Subcommand& subcommand, Typed& typed) {
@@ -85,15 +94,27 @@ CLI::App* add_subcommand(CLI::App& parent, const Subcommand& subcommand, Typed& 
   if ((subcommand.command & (kEval | kPredict | kRecommend | kExport | kRollback | kServe)) != 0) {
     app->add_option("MODEL", typed.model, "The model's folder")->option_text(" ");
   }
-  app->add_option("--config", typed.config, "Read options from a TOML file; flags win")
-      ->option_text("FILE");
-  if ((subcommand.command & (kServer | kServe)) == 0) {
-    app->add_flag("--json", typed.json, "Print the result as one JSON object, and nothing else");
-  }
+  app->set_help_flag();  // it comes back below, after what matters more
+
   Options defaults;
-  for (const Option& option : declare(defaults)) {
-    if ((option.commands & subcommand.command) != 0) add_option(*app, option, typed);
+  std::vector<Option> options = declare(defaults);
+  std::erase_if(options,
+                [&](const Option& one) { return (one.commands & subcommand.command) == 0; });
+  for (const std::string_view common : kCommonOptions) {
+    const auto found = std::ranges::find(options, common, &Option::name);
+    if (found == options.end()) continue;
+    add_option(*app, *found, kCommonGroup, typed);
+    options.erase(found);
   }
+  app->add_option("--config", typed.config, "Read options from a TOML file; flags win")
+      ->option_text("FILE")
+      ->group(kCommonGroup);
+  if ((subcommand.command & (kServer | kServe)) == 0) {
+    app->add_flag("--json", typed.json, "Print the result as one JSON object, and nothing else")
+        ->group(kCommonGroup);
+  }
+  app->set_help_flag("-h,--help", "Print this help")->group(kCommonGroup);
+  for (const Option& option : options) add_option(*app, option, option.group, typed);
   return app;
 }
 

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 from html.parser import HTMLParser
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -213,7 +214,7 @@ def test_each_target_has_its_part_of_both_pages():
         rises = [{name: one["rise"] for name, one in t["importance"].items()} for t in targets]
         assert [max(some, key=some.get) for some in rises] == ["strong", "size"]
     for path in ("model/report.html", "page.html"):
-        expected = {"Predicting clicked", "Predicting watched", "RMSE", "Mean amount"}
+        expected = {"Predicting clicked", "Predicting watched", "RMSE", "Mean target"}
         assert expected <= set(Page(path).texts)
 
 
@@ -258,3 +259,50 @@ def test_train_warns_of_any_target_unless_the_column_is_ignored():
     flags = ["--label", "clicked", "--regress", "watched"]
     assert leaks(rows, *flags, "--epochs", 1, "--out", "model", name="train") == {"size"}
     assert not leaks(rows, *flags, "--ignore", "size")
+
+
+def options_in(model):
+    texts = Page(Path(model, "report.html")).texts
+    return {flag: value for flag, value in pairwise(texts) if flag.startswith("--")}
+
+
+@pytest.mark.parametrize(
+    ("flags", "shown", "hidden"),
+    [
+        ("", "dim hidden", "experts cross-layers dgc-sparsity half-life wide no-header mode top"),
+        ("--model lr", "lr sparse-lr", "dim hidden dropout"),
+        ("--model dcn --wide", "cross-layers cross-rank wide", "experts"),
+        ("--max-table-memory 1GiB", "max-table-memory half-life", "evict-every"),
+        ("--evict-after 50 --compress dgc", "evict-every half-life dgc-sparsity", "wire"),
+    ],
+)
+def test_a_report_has_the_options_that_apply(flags, shown, hidden):
+    result("train", save(planted(500)), "--epochs", 1, "--out", "model", *flags.split())
+    found = {flag[2:] for flag in options_in("model")}
+    assert found >= set(shown.split())
+    assert found.isdisjoint(hidden.split())
+
+
+def test_a_recommenders_report_has_none_of_a_click_models_options(sasrec):
+    found = options_in(sasrec)
+    assert (found["--dim"], found["--dropout"], found["--heads"]) == ("128", "0.2", "1")
+    assert not found.keys() & {"--hidden", "--shuffle", "--negative-rate", "--experts"}
+
+
+def test_a_report_rounds_what_the_model_keeps_exactly():
+    flags = ["--sparse-lr", "0.040000003", "--epochs", 1, "--out", "model"]
+    result("train", save(planted(500)), *flags)
+    assert options_in("model")["--sparse-lr"] == "0.04"
+    assert result("inspect", "model")["options"]["sparse-lr"] == 0.040000003
+
+
+@pytest.mark.parametrize(
+    ("flags", "ranks"), [([], None), ([], 2), (["--mode", "async"], None)], ids=str
+)
+def test_the_inputs_rows_are_told_from_those_of_all_passes(flags, ranks):
+    flags = [*flags, "--epochs", 3, "--valid", "none", "--out", "model"]
+    found = result("train", save(planted(2000)), *flags, ranks=ranks)
+    assert (found["input_rows"], found["rows"]) == (2000, 6000)
+    for text in " ".join(Page("model/report.html").texts), run("inspect", "model").stdout:
+        assert "3 passes over 2,000 rows" in text
+        assert "6,000 rows seen" in text

@@ -1,5 +1,6 @@
 """Options, and what a mistake in them or in the input is told."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -13,6 +14,16 @@ from program import contents, refusal, result, run, train
 def test_each_command_has_help_with_an_example(name):
     assert name in run("--help").stdout
     assert f"For example: spate {name}" in run(name, "--help").stdout
+
+
+def test_help_starts_with_the_everyday_flags_and_has_each_flag_once():
+    shown = run("train", "--help").stdout
+    flags = re.findall(r"^ {10}(--[\w-]+)", shown, re.MULTILINE)
+    assert flags[:4] == ["--out", "--label", "--user", "--item"]
+    assert {"--epochs", "--init-from", "--device", "--json"} <= set(flags[:20])
+    assert "--pool-fill" in flags
+    assert len(flags) == len(set(flags))
+    assert "(default: 16; 128 for sasrec" in " ".join(shown.split())
 
 
 @pytest.mark.parametrize(

@@ -128,13 +128,23 @@ std::vector<std::string> Option::text() const {
   return items;
 }
 
+std::string Option::shown() const {
+  const std::vector<std::string> items = text();
+  if (items.empty()) return "";
+  if (const auto* const number = std::get_if<float*>(&field)) return fmt::format("{:g}", **number);
+  if (const auto* const number = std::get_if<std::optional<float>*>(&field))
+    return fmt::format("{:g}", (*number)->value_or(0));
+  return fmt::to_string(fmt::join(items, ","));
+}
+
 std::string Option::describe() const {
-  std::string description(help);
-  if (!choices.empty()) description += fmt::format(": {}", fmt::join(choices, ", "));
-  if (const auto items = text(); !is_flag() && !items.empty()) {
-    description += fmt::format(" (default {})", fmt::join(items, ","));
-  }
-  return description;
+  if (choices.empty()) return std::string(help);
+  return fmt::format("{}: {}", help, fmt::join(choices, ", "));
+}
+
+std::string Option::describe_default() const {
+  if (!otherwise.empty()) return fmt::format(fmt::runtime(otherwise), shown());
+  return is_flag() ? "" : shown();
 }
 
 }  // namespace spate

@@ -170,6 +170,10 @@ struct OptionRules {
   };
 
   Role role = Role::kIncidental;
+  // The default in words, where the field's first value, for which {} stands, does not tell it all.
+  std::string_view otherwise;
+  // Whether it has a bearing on a run, given the options that the run recorded. Null for always.
+  bool (*applies)(const Options&) = nullptr;
   Range range;
   std::vector<std::string> choices;
   Split split = Split::kCommas;
@@ -208,8 +212,12 @@ struct Option : OptionRules {
   void parse(const std::vector<std::string>& items) const;
   // The field as text that parse() reads back. Nothing if it is left to Spate.
   std::vector<std::string> text() const;
-  // The help, with the choices, and the field as the default.
+  // The same for people: one string, with numbers to six digits.
+  std::string shown() const;
+  // The help, with the choices.
   std::string describe() const;
+  // What holds if it is not given, if the field has not been set. Empty if there is nothing to say.
+  std::string describe_default() const;
 };
 
 // Every option, in the order of the help, each pointing into `options`. Two may share a name if no

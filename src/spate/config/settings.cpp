@@ -14,7 +14,7 @@
 namespace spate {
 namespace {
 
-std::string shown(const Option& option) {
+std::string exact_text(const Option& option) {
   const Settings::Items items = option.text();
   return items.empty() ? "unset" : fmt::to_string(fmt::join(items, ","));
 }
@@ -114,7 +114,8 @@ std::vector<std::string> Settings::changes_from(const Settings& earlier, Option:
   std::vector<std::string> changes;
   for (const auto& [is, was] : std::views::zip(declared(now), declared(then))) {
     if (is.role >= role && is.text() != was.text()) {
-      changes.push_back(fmt::format("--{} is {} but was {}", is.name, shown(is), shown(was)));
+      changes.push_back(
+          fmt::format("--{} is {} but was {}", is.name, exact_text(is), exact_text(was)));
     }
   }
   return changes;
@@ -125,8 +126,8 @@ std::vector<std::string> Settings::shared_by_ranks() const {
   std::vector<std::string> lines = {fmt::format("the command {}", command_)};
   for (const Option& option : declared(values)) {
     if (option.per_rank) continue;
-    lines.push_back(
-        fmt::format("{}{} {}", option.name == "data" ? "the " : "--", option.name, shown(option)));
+    lines.push_back(fmt::format("{}{} {}", option.name == "data" ? "the " : "--", option.name,
+                                exact_text(option)));
   }
   return lines;
 }
@@ -136,7 +137,19 @@ std::vector<std::pair<std::string, std::string>> Settings::values(Option::Role r
   std::vector<std::pair<std::string, std::string>> found;
   for (const Option& option : declared(all)) {
     if (option.role >= role)
-      found.emplace_back(fmt::format("--{}", option.name), printable(shown(option)));
+      found.emplace_back(fmt::format("--{}", option.name), printable(exact_text(option)));
+  }
+  return found;
+}
+
+std::vector<std::pair<std::string, std::string>> Settings::in_effect() const {
+  Options all = options();
+  std::vector<std::pair<std::string, std::string>> found;
+  for (const Option& option : declared(all)) {
+    const bool is_off = option.is_flag() && !*std::get<bool*>(option.field);
+    if (!has(option.name) || is_off || (option.applies != nullptr && !option.applies(all)))
+      continue;
+    found.emplace_back(fmt::format("--{}", option.name), printable(option.shown()));
   }
   return found;
 }

@@ -48,6 +48,9 @@ class Settings {
   // Each option of this role or a later one, and its value: {"--dim", "16"}.
   std::vector<std::pair<std::string, std::string>> values(Option::Role role) const;
 
+  // The same for people, of what a model recorded: only the options that had a bearing on it.
+  std::vector<std::pair<std::string, std::string>> in_effect() const;
+
   bool has(std::string_view name) const { return items_.contains(name); }
   // `base` has the values of what is unsaid.
   Options options(Options base = {}) const;

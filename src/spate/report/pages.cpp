@@ -113,7 +113,7 @@ Html findings_cards(const std::optional<SampleFindings>& findings, size_t target
     Series means = {.name = "Model", .dots = true};
     for (const auto& [score, value] : found.bands) means.points.push_back({score, value});
     all += card("Calibration", fmt::format("In {}. Below the diagonal, scores are too high.", rows),
-                as_html(Chart{{"Mean score"}, {"Mean amount"}, "Calibrated", {means}}));
+                as_html(Chart{{"Mean score"}, {"Mean target"}, "Calibrated", {means}}));
   }
   return all += card("Importance by permutation",
                      fmt::format("Each column shuffled among {}; 95% intervals.", rows),
@@ -123,14 +123,15 @@ Html findings_cards(const std::optional<SampleFindings>& findings, size_t target
 // The model.
 
 Html table_card(const ModelFacts& model) {
-  Grid grid = {.header = {"Field", "Rows", "Memory"}};
+  Grid grid = {.header = {"Field", "Embeddings", "Memory"}};
   for (const auto& [name, bytes, rows] : model.tables) {
     grid.rows.push_back({{{printable(name)}, {format_count(rows)}, {format_bytes(bytes)}},
                          static_cast<double>(rows)});
   }
   grid.put_largest_first();
   if (grid.rows.empty()) return {};
-  return card("Table sizes", "A row for each ID, with its optimiser's state.", as_html(grid));
+  return card("Table sizes", "An embedding for each ID, with its optimiser's state.",
+              as_html(grid));
 }
 
 Html options_card(const ModelFacts& model) {
@@ -138,7 +139,7 @@ Html options_card(const ModelFacts& model) {
   for (const auto& [flag, value] : model.options) {
     all += Html("<div><dt>{}</dt><dd>{}</dd></div>", flag, value);
   }
-  return card("Options", "What the model was trained with, defaults included.",
+  return card("Options", "Those that apply to this model, defaults included.",
               Html("<dl class=\"facts\">{}</dl>", all), Width::kWhole);
 }
 
@@ -181,7 +182,7 @@ Html loss_card(const RunFacts& run) {
   for (const Journal::Stretch& stretch : run.journal.stretches()) {
     losses.push_back({static_cast<double>(stretch.rows), stretch.loss});
   }
-  Chart chart = {.x = {"Rows trained on", true, true},
+  Chart chart = {.x = {"Rows seen, over all passes", true, true},
                  .y = {"Loss"},
                  .series = {{.name = "Training", .ink = Ink::kFaint, .points = losses},
                             {.name = "Smoothed", .points = smoothed(losses)}}};

@@ -91,6 +91,7 @@ void from_json(const Json& json, KeptModel& kept) {
 void to_json(Json& json, const TrainResult& result) {
   json = result.kept;
   json.update({{"passes", result.passes},
+               {"input_rows", result.input_rows > 0 ? Json(result.input_rows) : Json()},
                {"rows", result.rows},
                {"bad_rows", result.bad_rows},
                {"seconds", result.seconds},
@@ -133,6 +134,7 @@ void from_json(const Json& json, TrainResult& result) {
             .peak_rss_bytes = json.at("peak_rss_bytes"),
             .peak_bytes = json.at("peak_bytes"),
             .reserved_bytes = json.at("reserved_bytes")};
+  if (const Json rows = json.value("input_rows", Json()); !rows.is_null()) result.input_rows = rows;
   if (json.contains("updates")) result.live = {json.at("updates"), json.at("rejected_rows")};
   if (!json.contains("mean_staleness")) return;
   result.async = {json.at("mean_staleness"), json.at("max_staleness"), json.at("leased_again"),

@@ -38,7 +38,8 @@ struct TrainResult {
   std::string model;  // the folder
   KeptModel kept;
   int64_t passes = 0;
-  int64_t rows = 0;  // trained on, over all passes
+  int64_t input_rows = 0;  // 0 if that is not known, as of a stream
+  int64_t rows = 0;        // trained on, over all passes
   int64_t bad_rows = 0;
   double seconds = 0;  // like `rows`, these include what a resumed run did before its checkpoint
 

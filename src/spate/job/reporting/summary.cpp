@@ -27,11 +27,10 @@ report::ModelFacts facts_of(const ModelSummary& summary) {
   const TrainResult& training = summary.training;
   report::ModelFacts facts = {
       .name = training.model,
-      .summary = fmt::format("{} · trained on {} · digest {}", shape_of(summary), work_of(training),
+      .summary = fmt::format("{} · {} · digest {}", shape_of(summary), work_of(training),
                              training.kept.digest),
       .recommends = summary.schema.events.has_value(),
-      .options = summary.options.values(Option::Role::kRun)};
-  std::erase_if(facts.options, [](const auto& option) { return option.second == "unset"; });
+      .options = summary.options.in_effect()};
   for (const auto& [name, rows, bytes] : summary.fields)
     facts.tables.push_back({name, bytes, rows});
   return facts;

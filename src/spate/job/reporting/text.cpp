@@ -50,7 +50,7 @@ std::string training_lines(const TrainResult& result) {
   if (kept.quality.rows > 0) {
     text += line("Validation", fmt::format("{} on {}", kept.quality, validation_of(kept)));
   }
-  return text + line("Table", fmt::format("{}, {}", counted(kept.table_rows, "row"),
+  return text + line("Table", fmt::format("{}, {}", counted(kept.table_rows, "embedding"),
                                           format_bytes(kept.table_bytes)));
 }
 
@@ -147,7 +147,7 @@ std::string text_of(const ExportResult& result) {
   return vectors +
          line("Exported",
               fmt::format("{}, {} with a table of {}", result.onnx, format_bytes(result.bytes),
-                          counted(result.table_rows, "row"))) +
+                          counted(result.table_rows, "embedding"))) +
          (data.empty() ? "" : line("Weights", data + ", which must stay beside it"));
 }
 
@@ -162,7 +162,7 @@ std::string text_of(const DataSummary& data) {
 }
 
 std::string field_table(const std::vector<ModelSummary::Field>& fields) {
-  report::Grid grid = {.header = {"field", "rows", "bytes"}};
+  report::Grid grid = {.header = {"field", "embeddings", "bytes"}};
   for (const auto& [name, rows, bytes] : fields)
     grid.rows.push_back({{{printable(name)}, {format_count(rows)}, {format_bytes(bytes)}}});
   return as_text(grid);
@@ -211,7 +211,7 @@ std::string text_of(const ServerStatus& server) {
     text += line("Steps", fmt::format("{}, of which {} are saved", format_count(server.steps),
                                       format_count(server.saved_steps.value_or(0))));
   }
-  text += line("Table", fmt::format("{}, {}", counted(server.table_rows, "row"),
+  text += line("Table", fmt::format("{}, {}", counted(server.table_rows, "embedding"),
                                     format_bytes(server.table_bytes)));
   text += line("Memory", fmt::format("{} of {}", format_bytes(server.memory_bytes),
                                      format_bytes(server.max_memory_bytes)));
@@ -259,16 +259,17 @@ std::string shape_of(const ModelSummary& model) {
   const Options options = model.options.options();
   const Model& kind = find_model(options.model);
   std::string shape = options.model;
-  if (options.members > 1) shape += fmt::format(", {} members", *options.members);
-  if (kind.uses_vectors) shape += fmt::format(", vectors of {}", options.dim);
-  if (kind.uses_hidden) shape += fmt::format(", layers {}", fmt::join(options.hidden, ","));
+  if (options.members > 1) shape += fmt::format(", an ensemble of {}", *options.members);
+  if (kind.uses_vectors) shape += fmt::format(", embeddings of {}", options.dim);
+  if (kind.uses_hidden) shape += fmt::format(", MLP {}", fmt::join(options.hidden, ","));
   return fmt::format("{}, {}", shape, counted(model.dense_weights, "dense weight"));
 }
 
 std::string work_of(const TrainResult& result) {
-  return fmt::format("{} in {} and {:.1f} s, {} rows/s", counted(result.rows, "row"),
-                     counted(result.passes, "pass", "passes"), result.seconds,
-                     format_count(std::llround(result.rows_per_second())));
+  return fmt::format(
+      "{}{} in {:.1f} s ({} seen, {} rows/s)", counted(result.passes, "pass", "passes"),
+      result.input_rows > 0 ? " over " + counted(result.input_rows, "row") : "", result.seconds,
+      counted(result.rows, "row"), format_count(std::llround(result.rows_per_second())));
 }
 
 std::string validation_of(const KeptModel& kept) {

@@ -89,8 +89,9 @@ TrainResult Publisher::publish(ModelWriter& folder, const ModelCard& record) {
   }
   ModelCard finished = record;
   finished.provenance = provenance_after(record.inputs);
-  commit(folder, std::move(finished));
-  return record.result;
+  finished.result.input_rows = data_.contents().value_or(Contents()).rows;
+  commit(folder, finished);
+  return finished.result;
 }
 
 void Publisher::salvage(ModelWriter& folder, const ModelCard& record) {

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -71,3 +72,8 @@ def wait_until(condition, process=None):
         assert process is None or process.poll() is None
         assert time.monotonic() < deadline
         time.sleep(0.002)
+
+
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"127.0.0.1:{probe.getsockname()[1]}"

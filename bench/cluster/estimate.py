@@ -9,9 +9,9 @@ import math
 
 COMPRESSED, OTHERS = 491_600, 1_601  # dense weights
 KEPT = 0.001  # the share that DGC sends
-KEY_BYTES = 10 + 68 + 86  # a key, its row, and its gradient with the counts
+KEY_BYTES = 18 + 68 + 68  # a key with its counts, its row, and its gradient
 HEADERS = 1.05  # TCP's and MPI's, with packets of 1,500 bytes
-COLLECTIVES = 10  # one after another in a step
+COLLECTIVES = 9  # one after another in a step
 
 
 def distinct_keys(rows: int) -> float:

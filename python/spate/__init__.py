@@ -3,11 +3,12 @@
     model = spate.train("clicks.csv", label="clicked")
     scores = model.predict(frame)
 
-Options are the command line's, with underscores for hyphens. `spate.Classifier` needs
-scikit-learn, and `spate.torch` needs PyTorch.
+Options are the command line's, with underscores for hyphens. `spate.Classifier` and
+`spate.Regressor` need scikit-learn, and `spate.torch` needs PyTorch.
 """
 
 import atexit
+import importlib
 from typing import TYPE_CHECKING
 
 from spate import _core
@@ -27,7 +28,7 @@ from spate._model import Model, inspect, load, rollback, serve, train
 
 __version__: str = _core.version
 
-# Classifier is left out, so that `from spate import *` does not need scikit-learn.
+# The estimators are left out, so that `from spate import *` does not need scikit-learn.
 __all__ = [
     "DeviceError",
     "Diverged",
@@ -51,11 +52,10 @@ atexit.register(_core.close_s3)
 
 if TYPE_CHECKING:
     from spate._classifier import Classifier as Classifier
+    from spate._regressor import Regressor as Regressor
 else:
 
     def __getattr__(name: str) -> type:
-        if name != "Classifier":
+        if name not in ("Classifier", "Regressor"):
             raise AttributeError(f"module 'spate' has no attribute {name!r}")
-        from spate._classifier import Classifier
-
-        return Classifier
+        return getattr(importlib.import_module(f"spate._{name.lower()}"), name)

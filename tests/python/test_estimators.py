@@ -1,4 +1,4 @@
-"""spate.Classifier within scikit-learn's own tools."""
+"""spate.Classifier and spate.Regressor within scikit-learn's own tools."""
 
 import pickle
 
@@ -8,11 +8,10 @@ import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
-from sklearn.datasets import make_classification
+from sklearn.datasets import make_classification, make_regression
 from sklearn.model_selection import GridSearchCV, cross_val_score
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import spate
@@ -71,12 +70,69 @@ def test_grid_search_in_other_processes_sets_options_that_were_not_given(rows):
 
 def test_clone_pickle_and_a_mistyped_option(rows):
     fitted = spate.Classifier(**SMALL).fit(*rows)
-    assert clone(fitted).get_params() == SMALL
+    assert {k: v for k, v in clone(fitted).get_params().items() if v is not None} == SMALL
     assert repr(fitted) == "Classifier(dim=4, epochs=2, hidden=[8])"
     restored = pickle.loads(pickle.dumps(fitted))
     np.testing.assert_array_equal(restored.predict_proba(rows[0]), fitted.predict_proba(rows[0]))
     with pytest.raises(ValueError, match='Did you mean "epochs"'):
-        spate.Classifier(epoch=1).fit(*rows)
+        spate.Classifier(epoch=1)
+
+
+@pytest.mark.parametrize("estimator", [spate.Classifier, spate.Regressor])
+def test_parameters_are_listed_before_they_are_set_and_others_are_refused(estimator):
+    pipeline = Pipeline([("last", estimator(dim=4))])
+    listed = pipeline.get_params()
+    assert (listed["last__dim"], listed["last__lr"], listed["last__random_state"]) == (
+        4,
+        None,
+        None,
+    )
+    assert ("last__class_weight" in listed) == (estimator is spate.Classifier)
+    assert clone(pipeline.set_params(last__lr=0.5))[0].lr == 0.5
+    for name in ["epoch", "fit"]:
+        with pytest.raises(ValueError, match=f"Invalid parameter '{name}'"):
+            pipeline[0].set_params(**{name: 1})
+
+
+def test_a_pickle_that_has_only_the_given_parameters_still_predicts(rows):
+    fitted = spate.Classifier(**SMALL).fit(*rows)
+    sparing = spate.Classifier.__new__(spate.Classifier)
+    sparing.__setstate__({k: v for k, v in fitted.__getstate__().items() if v is not None})
+    np.testing.assert_array_equal(sparing.predict_proba(rows[0]), fitted.predict_proba(rows[0]))
+    assert sparing.get_params() == fitted.get_params()
+
+
+@pytest.mark.parametrize("classes", [[0, 1], ["no", "yes"], [False, True]])
+def test_a_skipped_row_has_no_class(rows, classes):
+    X, y = rows
+    fitted = spate.Classifier(max_bad_rows=1, **SMALL).fit(X, np.array(classes)[y])
+    predicted = fitted.predict(X[:3].assign(price=["1.5", "dear", "2"]))
+    assert pd.isna(predicted).tolist() == [False, True, False]
+    assert list(predicted[::2]) == list(fitted.predict(X[:3:2].assign(price=[1.5, 2])))
+
+
+def test_the_regressor_is_the_model_that_train_makes(rows):
+    X, y = rows[0].drop(columns="price"), rows[0].price.fillna(0)
+    weights = 1 + np.arange(len(y)) % 3
+    fitted = spate.Regressor(random_state=3, **SMALL).fit(X, y, sample_weight=weights)
+    table = X.assign(y=y, w=weights)
+    model = spate.train(table, regress="y", weight="w", seed=3, progress=False, **SMALL)
+    assert fitted.model_.digest == model.digest
+    np.testing.assert_allclose(fitted.predict(X), model.predict(X), rtol=1e-6)
+
+
+def test_the_regressor_predicts_in_the_targets_unit():
+    X, y = make_regression(1_500, n_features=5, bias=1_000, random_state=0)
+    assert cross_val_score(spate.Regressor(n_jobs=1), X, y, cv=2).min() > 0.9
+
+
+def test_only_fitting_draws_from_a_random_state(rows):
+    state = np.random.RandomState(0)
+    fitted = spate.Classifier(random_state=state, **SMALL).fit(*rows)
+    position = state.get_state()[2]
+    fitted.predict(rows[0])
+    assert state.get_state()[2] == position
+    assert fitted.model_.digest != fitted.fit(*rows).model_.digest
 
 
 def test_scikit_learns_common_parameters_are_options(rows, capsys):
@@ -94,10 +150,15 @@ def test_scikit_learns_common_parameters_are_options(rows, capsys):
 
 def test_class_weights_multiply_the_rows_weights(rows):
     X, y = rows
-    own = 1 + np.arange(len(y)) % 3
-    balanced = spate.Classifier(class_weight="balanced", **SMALL).fit(X, y, sample_weight=own)
-    by_hand = spate.Classifier(**SMALL).fit(X, y, own * compute_sample_weight("balanced", y))
-    assert balanced.model_.digest == by_hand.model_.digest
+    own = np.where(y, 1, 1 + np.arange(len(y)) % 3)
+
+    def digest(weights, **parameters):
+        return spate.Classifier(**parameters, **SMALL).fit(X, y, weights).model_.digest
+
+    assert digest(own, class_weight={1: 4}) == digest(own * np.where(y, 4, 1)) != digest(own)
+    halves = own.sum() / 2 / np.where(y, own[y == 1].sum(), own[y == 0].sum())
+    assert digest(own, class_weight="balanced") == digest(own * halves)
+    assert digest(None, class_weight="balanced") == digest(len(y) / 2 / np.bincount(y)[y])
 
 
 @pytest.mark.parametrize(
@@ -109,23 +170,24 @@ def test_class_weights_multiply_the_rows_weights(rows):
         ("n_estimators", "is not an option of spate train."),
     ],
 )
-def test_another_librarys_parameter_gets_the_right_advice_or_none(rows, name, ending):
+def test_another_librarys_parameter_gets_the_right_advice_or_none(name, ending):
     with pytest.raises(spate.InputError) as raised:
-        spate.Classifier(**{name: 1}).fit(*rows)
+        spate.Classifier(**{name: 1})
     assert str(raised.value).endswith(ending)
 
 
-DIFFERENCES = {
-    "check_no_attributes_set_in_init": "it looks for the parameters in the signature",
-    "check_sample_weight_equivalence_on_dense_data": "repeating a row changes the batches",
-    "check_sample_weight_equivalence_on_sparse_data": "repeating a row changes the batches",
-}
+# These two want a weight of 2 to give exactly the model of a row that is there twice. Repeating it
+# changes the batches, the validation set and the counts of IDs. scikit-learn's own SGD estimators
+# fail them too.
+EXPECTED_FAILURES = dict.fromkeys(
+    [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ["dense", "sparse"]],
+    "repeating a row changes the batches",
+)
 
 
 @parametrize_with_checks(
-    # Which IDs sit out depends on the names of their columns, which some checks change.
-    [spate.Classifier(model="lr", epochs=3, lr=0.1, id_dropout=0, threads=1)],
-    expected_failed_checks=lambda _: DIFFERENCES,
+    [spate.Classifier(n_jobs=1), spate.Regressor(n_jobs=1)],
+    expected_failed_checks=lambda _: EXPECTED_FAILURES,
 )
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)

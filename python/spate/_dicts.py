@@ -2,7 +2,6 @@
 
 import json
 import math
-import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias, TypeGuard
 
@@ -19,12 +18,6 @@ def is_dicts(data: object) -> TypeGuard[Dicts]:
     if isinstance(data, list | tuple):
         return len(data) > 0 and all(isinstance(row, Mapping) for row in data)
     return isinstance(data, Mapping)
-
-
-def series_as_dict(data: Any) -> Any:
-    """A frame's row comes as a pandas Series. Anything else stays as it is."""
-    pandas = sys.modules.get("pandas")
-    return data.to_dict() if pandas is not None and isinstance(data, pandas.Series) else data
 
 
 def rows_of(data: Dicts, of_lists: Callable[[], Collection[str]] = tuple) -> tuple[list[Row], Row]:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from spate import _core
 from spate._core import Command
-from spate._dicts import Row, is_dicts, request_of, rows_of, series_as_dict
+from spate._dicts import Row, is_dicts, request_of, rows_of
 from spate._errors import InputError
 from spate._progress import Callback, audience, tell
 from spate._settings import Data, Option, Path, Table, refuse_others, settings_of
@@ -51,6 +51,11 @@ def train(
     `out`, the model is in a temporary folder until it is saved. `callback` is called with each
     `Step`. Ctrl-C, or an exception from the callback, stops the run after saving a checkpoint in
     `out`. With `follow` or `publish_every` it trains live, until that or the end of a pipe.
+
+    A table gives the model that the command line trains on its CSV file, if rows are under 4 KiB.
+    Above 256 bytes a row, values must be written as pandas writes them, since their length decides
+    the sample. It gives that of Parquet in one row group if rows are under 256 bytes, and fit one
+    shuffle window or are not shuffled. `resume` knows a table by its values.
     """
     settings = settings_of(Command.TRAIN, {"data": data, "label": label, **options})
     scratch = None if settings.has("out") else _Scratch()
@@ -130,9 +135,10 @@ class Model:
         to that file as `spate predict` writes them, and its summary is returned.
 
         `data` may also be a dict of one row, a dict of columns, or a list of rows. For those and
-        for small tables, the first call loads the model, which then stays in memory.
+        for small tables, the first call loads the model, which then stays in memory. For files,
+        tables of over 65,536 rows and calls with options, each call loads it and uses every core.
+        A dict is one row if only columns of lists have sequences, and those are flat.
         """
-        data = series_as_dict(data)
         is_plain = out is None and not options
         if is_plain and is_dicts(data):
             rows, shared = rows_of(data, self._predictor.columns_of_lists)

@@ -58,9 +58,8 @@ def test_a_flat_list_is_one_rows_value_only_where_nothing_else_has_rows():
     np.testing.assert_array_equal(model.predict(columns), expected)
 
 
-def test_a_row_may_be_a_series_and_a_column_an_iterator(model, frame):
+def test_a_column_may_be_an_iterator(model, frame):
     expected = model.predict(frame[:3].to_dict("records"))
-    np.testing.assert_allclose(model.predict(frame.iloc[0]), expected[:1], atol=1e-6)
     columns = {name: iter(values) for name, values in frame[:3].items()}
     np.testing.assert_array_equal(model.predict(columns), expected)
 

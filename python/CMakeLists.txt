@@ -16,8 +16,8 @@ list(TRANSFORM sources PREPEND ${package}/ OUTPUT_VARIABLE copies)
 
 nanobind_add_module(spate_python STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN spate
   native/arrays.cpp native/bind_commands.cpp native/bind_model.cpp native/bind_parts.cpp
-  native/bind_settings.cpp native/job_thread.cpp native/module.cpp native/watcher.cpp
-  ${PROJECT_SOURCE_DIR}/cli/console.cpp ${copies})
+  native/bind_settings.cpp native/fork.cpp native/job_thread.cpp native/module.cpp
+  native/watcher.cpp ${PROJECT_SOURCE_DIR}/cli/console.cpp ${copies})
 set_target_properties(spate_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(spate_python PRIVATE ${PROJECT_SOURCE_DIR})

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "python/native/fork.h"
 #include "spate/base/error.h"
 
 namespace spate::python {
@@ -31,7 +32,7 @@ Array share_array(const Tensor& tensor, std::shared_ptr<const void> allocator) {
     Tensor tensor;  // goes first
   };
   return array_over(tensor.bytes().data(), tensor.type(), tensor.shape(),
-                    std::make_shared<Loan>(std::move(allocator), tensor));
+                    ProcessOwned<Loan>(new Loan(std::move(allocator), tensor)));
 }
 
 Array copy_array(const Tensor& tensor) {

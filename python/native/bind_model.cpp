@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include "python/native/arrays.h"
+#include "python/native/fork.h"
 #include "python/native/watcher.h"
 #include "spate/base/escape.h"
 #include "spate/inference/json_reader.h"
@@ -47,7 +48,7 @@ std::unique_ptr<ModelSlot> load(const ModelReader& model) {
 // Runs without the GIL, on a request in the JSON of the inference server.
 template <class Answer>
 auto answer_request(const ModelSlot& slot, std::string request, const Answer& answer) {
-  const nb::gil_scoped_release released;
+  const BetweenForks released;
   const size_t bytes = request.size();
   request.resize(bytes + serving::kJsonPadding);
   const auto model = slot.current();
@@ -81,7 +82,7 @@ std::optional<std::pair<Array, std::vector<std::string>>> score_table(const Mode
                                                                       const Settings& settings) {
   std::vector<std::string> notices;
   std::optional<Scores> scores = [&] {
-    const nb::gil_scoped_release released;
+    const BetweenForks released;
     return score_small_table(*slot.current(), settings, [&](std::string_view notice) {
       notices.push_back(escape_controls(notice));
     });
@@ -94,7 +95,7 @@ Array embeddings(const ModelSlot& slot, const std::string& column,
                  const std::vector<std::string>& ids) {
   std::vector<float> vectors;
   {
-    const nb::gil_scoped_release released;
+    const BetweenForks released;
     vectors =
         slot.current()->embeddings(column, std::vector<std::string_view>(ids.begin(), ids.end()));
   }

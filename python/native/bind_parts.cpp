@@ -6,9 +6,11 @@
 #include <nanobind/stl/vector.h>
 #include <nlohmann/json.hpp>
 
+#include <functional>
 #include <mutex>
 
 #include "python/native/arrays.h"
+#include "python/native/fork.h"
 #include "python/native/job_thread.h"
 #include "spate/parts/embedding_store.h"
 #include "spate/parts/loader.h"
@@ -19,21 +21,39 @@ namespace {
 using namespace nb::literals;
 
 // A part goes on working between Python's calls, so its notices wait until Python asks.
-template <class Made>
+template <class Part>
 class Held final : public Observer {
  public:
   // Making one may take long, so that is a job which Ctrl-C stops.
   template <class... Args>
   explicit Held(const Args&... args) {
-    JobThread(stop_).run([&] { part_.emplace(args..., *this); });
+    JobThread(stop_).run([&] { part_.reset(new Part(args..., *this)); });
   }
   ~Held() override {
+    if (!birthplace_.is_here()) return;
     stop_.request_stop();
     const nb::gil_scoped_release unlocked;
     part_.reset();
   }
 
-  Made* operator->() { return &*part_; }
+  // For what is settled when the part is made.
+  const Part* operator->() const { return part_.get(); }
+
+  // Runs work(part) without the GIL.
+  template <class Work>
+  auto call(Work work) {
+    if (!part_->uses_other_threads()) {
+      const BetweenForks released;
+      return work(*part_);
+    }
+    if (!birthplace_.is_here()) {
+      throw InputError(
+          "this Reader or Embedding was made before a fork, and its threads and connections stayed "
+          "with the parent. Make it in the process that uses it.");
+    }
+    const nb::gil_scoped_release released;
+    return work(*part_);
+  }
 
   std::stop_token stop_token() const override { return stop_.get_token(); }
   void notice(std::string_view sentence) override {
@@ -49,20 +69,15 @@ class Held final : public Observer {
   }
 
  private:
+  const Birthplace birthplace_;
   std::stop_source stop_;
   std::mutex mutex_;
   std::vector<std::string> notices_;
-  std::optional<Made> part_;
+  ProcessOwned<Part> part_;
 };
 
 using HeldLoader = Held<Loader>;
 using HeldStore = Held<EmbeddingStore>;
-
-template <class Work>
-auto unlocked(Work work) {
-  const nb::gil_scoped_release released;
-  return work();
-}
 
 std::optional<Schema> schema_of(const std::optional<std::string>& json) {
   if (!json) return std::nullopt;
@@ -79,7 +94,7 @@ Arrays share_arrays(const NamedTensors& tensors, const std::shared_ptr<const voi
 }
 
 std::optional<Arrays> next_batch(HeldLoader& loader) {
-  const std::optional<Batch> batch = unlocked([&] { return loader->next(); });
+  const std::optional<Batch> batch = loader.call(std::mem_fn(&Loader::next));
   if (!batch) return std::nullopt;
   const BatchKeys& keys = batch->keys;
   const BatchInputs& inputs = batch->inputs;
@@ -104,8 +119,9 @@ void bind_loader(nb::module_& module) {
       .def(
           "__init__",
           [](HeldLoader* loader, const Settings& settings, const std::optional<std::string>& schema,
-             bool labelled) { new (loader) HeldLoader(settings, schema_of(schema), labelled); },
-          "settings"_a, "schema"_a.none(), "labelled"_a)
+             bool labelled,
+             int ranks) { new (loader) HeldLoader(settings, schema_of(schema), labelled, ranks); },
+          "settings"_a, "schema"_a.none(), "labelled"_a, "ranks"_a)
       .def("schema", [](HeldLoader& loader) { return nlohmann::json(loader->schema()).dump(); })
       .def("fields",
            [](HeldLoader& loader) {
@@ -114,9 +130,15 @@ void bind_loader(nb::module_& module) {
              return names;
            })
       .def("numbers", [](HeldLoader& loader) { return loader->schema().numbers(); })
-      .def("bad_rows", [](HeldLoader& loader) { return loader->bad_rows(); })
+      .def("bad_rows",
+           [](HeldLoader& loader) { return loader.call(std::mem_fn(&Loader::bad_rows)); })
+      .def("order_digest",
+           [](HeldLoader& loader) { return loader.call(std::mem_fn(&Loader::order_digest)); })
       .def(
-          "start", [](HeldLoader& loader, int64_t pass) { unlocked([&] { loader->start(pass); }); },
+          "start",
+          [](HeldLoader& loader, int64_t pass) {
+            loader.call([&](Loader& part) { part.start(pass); });
+          },
           "epoch"_a)
       .def("next", next_batch)
       .def("take_notices", &HeldLoader::take_notices);
@@ -129,20 +151,22 @@ void bind_store(nb::module_& module) {
           [](HeldStore* store, const Settings& settings, const std::optional<std::string>& schema,
              const std::string& name) { new (store) HeldStore(settings, schema_of(schema), name); },
           "settings"_a, "schema"_a.none(), "name"_a)
-      .def("rows", [](HeldStore& store) { return unlocked([&] { return store->rows(); }); })
+      .def("rows", [](HeldStore& store) { return store.call(std::mem_fn(&EmbeddingStore::rows)); })
       .def(
           "pull",
           [](HeldStore& store, const Values<uint64_t>& keys, const Values<uint16_t>& spaces) {
-            return share_array(
-                unlocked([&] { return store->pull(span_of(keys), span_of(spaces)); }),
-                store->memory());
+            return share_array(store.call([&](EmbeddingStore& part) {
+              return part.pull(span_of(keys), span_of(spaces));
+            }),
+                               store->memory());
           },
           "keys"_a, "spaces"_a)
       .def(
           "look_up",
           [](HeldStore& store, const Values<uint64_t>& keys) {
-            return share_array(unlocked([&] { return store->look_up(span_of(keys)); }),
-                               store->memory());
+            return share_array(
+                store.call([&](EmbeddingStore& part) { return part.look_up(span_of(keys)); }),
+                store->memory());
           },
           "keys"_a)
       .def(
@@ -152,20 +176,22 @@ void bind_store(nb::module_& module) {
              const Values<float>& gradients, int64_t pass) {
             const KeyCounts seen = {span_of(keys), span_of(spaces), span_of(shows),
                                     span_of(clicks)};
-            unlocked([&] { store->push(seen, span_of(gradients), pass); });
+            store.call([&](EmbeddingStore& part) { part.push(seen, span_of(gradients), pass); });
           },
           "keys"_a, "spaces"_a, "shows"_a, "clicks"_a, "gradients"_a, "epoch"_a)
       .def("save",
            [](HeldStore& store) {
-             return share_arrays(unlocked([&] { return store->save(); }), store->memory());
+             return share_arrays(store.call(std::mem_fn(&EmbeddingStore::save)), store->memory());
            })
       .def(
           "restore",
           [](HeldStore& store, const std::map<std::string, Given>& arrays) {
-            NamedTensors saved;
-            for (const auto& [name, array] : arrays)
-              saved[name] = copy_tensor(array, store->allocator());
-            unlocked([&] { store->restore(saved); });
+            store.call([&](EmbeddingStore& part) {
+              NamedTensors saved;
+              for (const auto& [name, array] : arrays)
+                saved[name] = copy_tensor(array, part.allocator());
+              part.restore(saved);
+            });
           },
           "saved"_a)
       .def("take_notices", &HeldStore::take_notices);

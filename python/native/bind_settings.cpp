@@ -85,6 +85,7 @@ void bind_settings(nb::module_& module) {
           "name"_a)
       .def("out",
            [](const Settings& settings) { return std::filesystem::path(settings.options().out); })
+      .def("peer_timeout", [](const Settings& settings) { return settings.options().peer_timeout; })
       .def("give_frame", give_frame, "name"_a, "stream"_a);
 }
 

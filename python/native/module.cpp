@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "python/native/bindings.h"
+#include "python/native/fork.h"
 #include "spate/base/error.h"
 #include "spate/io/input/options.h"
 #include "spate/job/commands.h"
@@ -45,6 +46,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): the 
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
   if constexpr (SPATE_BUNDLED) spate::own_process();
+  watch_forks();
   module.attr("version") = SPATE_VERSION;
   module.def("close_s3", spate::close_s3);
   bind_settings(module);

@@ -10,103 +10,31 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional
 
 from spate import _core
 from spate._core import Command
 from spate._errors import InputError
 from spate._progress import warn
 from spate._settings import Data, Option, refuse_others, settings_of
+from spate._torch_batch import Batch, Ids, Lists
+from spate._torch_ranks import Share, world_size
+from spate._torch_step import RowGradients, TableStepper
 
 __all__ = ["Batch", "Embedding", "Ids", "Lists", "Reader"]
 
 # Those of the options of `spate train` that mean something to each: whole groups, and names.
 _READER_OPTIONS = {"Labels", "Files", "Columns", "batch-size", "shuffle", "seed", "prefetch"}
-_EMBEDDING_OPTIONS = {"Table", "Security", "sparse-lr", "seed", "servers", "replace", "wire"}
-_EMBEDDING_OPTIONS |= {"message-limit", "peer-timeout"}
+_READER_OPTIONS |= {"peer-timeout"}
+_EMBEDDING_OPTIONS = {"Embedding table", "Security", "sparse-lr", "seed", "servers", "replace"}
+_EMBEDDING_OPTIONS |= {"wire", "message-limit", "peer-timeout"}
 
-
-@dataclass(frozen=True)
-class Lists:
-    """Lists of positions, end to end. List i is index[offsets[i] : offsets[i + 1]]."""
-
-    index: Tensor
-    offsets: Tensor | None = None  # None if each list has one item
-    weights: Tensor | None = None  # of each item; None if all are 1
-
-    def pool(self, rows: Tensor) -> Tensor:
-        """For each list, the weighted sum of those rows."""
-        if self.offsets is None:
-            return rows.index_select(0, self.index)
-        return functional.embedding_bag(
-            self.index,
-            rows,
-            self.offsets,
-            mode="sum",
-            per_sample_weights=self.weights,
-            include_last_offset=True,
-        )
-
-    def to(self, device: torch.device | str) -> Lists:
-        return Lists(*(_to(tensor, device) for tensor in (self.index, self.offsets, self.weights)))
-
-
-@dataclass(frozen=True)
-class Ids:
-    """The IDs of a batch, deduplicated. A cell is one field of one row, and may hold a list."""
-
-    shape: tuple[int, ...]  # of the cells: rows and fields
-    keys: Tensor  # uint64 hashes of the distinct IDs; they stay on the host, as the table does
-    spaces: Tensor  # the field of each key
-    cells: Lists  # for each cell, its positions in `keys`
-    # These are None in rows that have no labels.
-    uses: Lists | None  # for each key, its cells
-    shows: Tensor | None  # how often each key occurs
-    clicks: Tensor | None  # and how often in a positive row
-    epoch: int = 0  # only sightings in the first count towards `min_count`
-
-    @staticmethod
-    def of(ids: Tensor) -> Ids:
-        """Any integers as IDs, all in one namespace."""
-        if ids.is_floating_point() or ids.is_complex():
-            raise TypeError(f"IDs must be integers, not {ids.dtype}")
-        keys, positions, counts = ids.long().flatten().unique(True, True, True)
-        return Ids(
-            shape=tuple(ids.shape),
-            keys=keys.cpu().view(torch.uint64),
-            spaces=torch.zeros(len(keys), dtype=torch.uint16, device="cpu"),
-            cells=Lists(positions),
-            uses=Lists(positions.argsort(stable=True), functional.pad(counts.cumsum(0), (1, 0))),
-            shows=counts.float().cpu(),
-            clicks=torch.zeros(len(keys), dtype=torch.float32, device="cpu"),
-        )
-
-    def to(self, device: torch.device | str) -> Ids:
-        return replace(self, cells=self.cells.to(device), uses=self.uses and self.uses.to(device))
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Rows, encoded. Its tensors are the reader's own memory, and stay as they are while kept."""
-
-    ids: Ids
-    numbers: Tensor  # [rows, numbers], normalised
-    labels: Tensor | None  # [rows], or [rows, targets] for several
-    weights: Tensor | None  # [rows]; None if all are 1
-
-    def __len__(self) -> int:
-        return len(self.numbers)
-
-    def to(self, device: torch.device | str) -> Batch:
-        tensors = (self.numbers, self.labels, self.weights)
-        return Batch(self.ids.to(device), *(_to(tensor, device) for tensor in tensors))
+_UNSIGNED = {"rows.key", "rows.space", "candidates.key", "candidates.count"}
 
 
 class Reader:
@@ -115,6 +43,9 @@ class Reader:
     It takes the options of `spate train` that say how to read rows. With the `schema` of another
     reader or of a model, rows are encoded as they were there. Rows that are not `labelled` need
     no label, and come in order.
+
+    In a torch.distributed job each rank gets its own share of labelled rows, in as many batches as
+    every other. With `distributed=False`, or in a DataLoader's worker, it gets them all.
 
     Attributes:
         schema: How each column is read. It is plain data, to be saved with the model.
@@ -130,11 +61,19 @@ class Reader:
         *,
         schema: Mapping[str, Any] | None = None,
         labelled: bool = True,
+        distributed: bool = True,
         **options: Option,
     ) -> None:
         refuse_others("Reader", Command.TRAIN, options, _READER_OPTIONS)
         settings = settings_of(Command.TRAIN, {"data": data, "label": label, **options})
-        self._loader = _core.Loader(settings, _json_of(schema), labelled)
+        # A DataLoader's worker is no rank, although a forked one has its parent's process group.
+        self._is_shared = distributed and labelled and torch.utils.data.get_worker_info() is None
+        self._ranks = world_size() if self._is_shared else 1
+        self._loader = _core.Loader(settings, _json_of(schema), labelled, self._ranks)
+        self._share: Share | None = None
+        if self._ranks > 1:
+            batches = f"{self._loader.order_digest()} {self._loader.schema()}"
+            self._share = Share(batches, settings.peer_timeout())
         self._loop: object = None
         self.schema: dict[str, Any] = json.loads(self._loader.schema())
         self.fields: list[str] = self._loader.fields()
@@ -148,6 +87,14 @@ class Reader:
         return self._loader.bad_rows()
 
     def __iter__(self) -> Iterator[Batch]:
+        if self._is_shared and world_size() != self._ranks:
+            raise InputError(
+                "the number of ranks has changed since this Reader was made. Make it after "
+                "init_process_group(), or pass distributed=False."
+            )
+        return self._share.of(self._batches()) if self._share else self._batches()
+
+    def _batches(self) -> Iterator[Batch]:
         loop = self._loop = object()
         epoch = self.epoch
         self._loader.start(epoch)
@@ -183,13 +130,23 @@ class Reader:
 class Embedding(torch.nn.Module):
     """A vector for each ID, in a table that grows as it learns, here or on `servers`.
 
-    It has no parameters for an optimiser: `backward()` updates the rows that were used, by
-    row-wise AdaGrad. In `eval()` mode nothing changes, and an ID that has no row reads as zeros.
+    Its rows learn by row-wise AdaGrad. Its one parameter, `proxy`, stands for them: the table steps
+    when an optimiser that has it steps, and in `backward()` if no optimiser has it. While it is
+    frozen or in `eval()` mode nothing changes, and an ID that has no row reads as zeros.
 
     It takes the options of `spate train` for the table and for servers. With a reader's `schema`,
     IDs are admitted as training admits them. `reduction` says whether the loss is the mean or
-    the sum over a batch's rows. Processes that give the same `name` share one table on servers.
+    the sum over a step's rows.
+
+    The ranks of a torch.distributed job keep their tables equal, unless `distributed=False`.
+    Processes that give the same `name` share one table on servers, each at its own pace, and it
+    outlasts them. Without a name, the servers are freed when the module goes. `replace=True` drops
+    another table that they hold. A `state_dict()` takes the whole table through this process's
+    memory and temporary folder. Load a shared one from one process, while the others wait.
     """
+
+    proxy: torch.nn.Parameter
+    distributed = True
 
     def __init__(
         self,
@@ -198,6 +155,7 @@ class Embedding(torch.nn.Module):
         *,
         reduction: Literal["mean", "sum"] = "mean",
         name: str = "",
+        distributed: bool = True,
         **options: Option,
     ) -> None:
         super().__init__()
@@ -206,24 +164,42 @@ class Embedding(torch.nn.Module):
             raise InputError(f'reduction takes "mean" or "sum", not {reduction!r}.')
         self.dim = dim
         self.reduction = reduction
+        self.distributed = distributed and not name
         self._recipe = ({"dim": dim, **options}, _json_of(schema), name)
-        self._store = _open_store(*self._recipe)
+        self._open()
+
+    def _open(self) -> None:
+        options, schema, name = self._recipe
+        # Between two of PyTorch's operations its threads are spinning on the other cores.
+        settings = settings_of(Command.TRAIN, {"threads": 1, **options})
+        if not hasattr(self, "proxy"):
+            self.proxy = torch.nn.Parameter(torch.zeros(1))
+        self._store = _core.EmbeddingStore(settings, schema, name)
+        self._stepper = TableStepper(
+            self._store,
+            self.proxy,
+            recipe=repr((sorted({**options, "threads": None}.items()), schema)),
+            is_mean=self.reduction == "mean",
+            peer_timeout=settings.peer_timeout() if self.distributed else None,
+        )
 
     @property
     def rows(self) -> int:
         """How many IDs have a row."""
         return self._store.rows()
 
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
     def forward(self, ids: Ids | Tensor) -> Tensor:
         """The vectors of a batch's `ids`, or of any integers, on their device: [*shape, dim]."""
         if isinstance(ids, Tensor):
             ids = Ids.of(ids)
-        if self.training and ids.uses is not None:
-            scale = ids.shape[0] if ids.shape and self.reduction == "mean" else 1
-            # Autograd calls backward() only on the way to some input that wants a gradient.
-            vectors = _Pull.apply(torch.empty(0, requires_grad=True), self._store, ids, scale)
+        if self.training and self.proxy.requires_grad and ids.uses is not None:
+            self._stepper.proxy = self.proxy  # which something may have replaced
+            vectors = _Pull.apply(self.proxy, self._store, self._stepper, ids)
         else:
             vectors = _pooled(self._store.look_up(ids.keys.numpy()), ids)
+            if self._stepper.has_peers():  # DDP waits for a gradient of every parameter
+                vectors = vectors + 0 * self.proxy.to(vectors)
         _pass_on_notices(self._store)
         return vectors.view(*ids.shape, self.dim)
 
@@ -233,8 +209,10 @@ class Embedding(torch.nn.Module):
     def _save_to_state_dict(
         self, destination: dict[str, Any], prefix: str, keep_vars: bool
     ) -> None:
-        for name, tensor in _tensors_of(self._store.save()).items():
-            destination[prefix + name] = tensor
+        for name, array in self._store.save().items():
+            # PyTorch 2.3 cannot save unsigned integers that are wider than a byte.
+            signed = array.view(f"i{array.itemsize}") if name in _UNSIGNED else array
+            destination[prefix + name] = torch.from_dlpack(signed)
 
     def _load_from_state_dict(
         self,
@@ -255,44 +233,42 @@ class Embedding(torch.nn.Module):
             missing_keys.append(prefix + "step")
             unexpected_keys.extend(prefix + name for name in saved)
             return
+        for name in saved.keys() & _UNSIGNED:
+            if saved[name].dtype.kind == "i":
+                saved[name] = saved[name].view(f"u{saved[name].itemsize}")
         try:
-            self._store.restore(saved)
+            self._stepper.restore(saved)
         except InputError as error:
             error_msgs.append(f"{prefix}rows: {error}")
 
     def __getstate__(self) -> dict[str, Any]:
         if self._recipe[0].get("servers"):
             raise TypeError("an Embedding on servers cannot be copied. Save its state_dict().")
-        return {**super().__getstate__(), "_store": self._store.save()}
+        return {**super().__getstate__(), "_store": self._store.save(), "_stepper": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        store = _open_store(*state["_recipe"])
-        store.restore(state["_store"])
-        super().__setstate__({**state, "_store": store})
+        super().__setstate__(state)
+        self._open()
+        self._stepper.restore(state["_store"])
 
 
 class _Pull(torch.autograd.Function):
-    """Pulls rows on the way forward, and pushes their gradients on the way back."""
+    """Pulls rows on the way forward, and hands their gradients to the stepper on the way back."""
 
     @staticmethod
-    def forward(ctx: Any, _: Tensor, store: _core.EmbeddingStore, ids: Ids, scale: int) -> Tensor:
-        ctx.store, ctx.ids, ctx.scale = store, ids, scale
+    def forward(
+        ctx: Any, _proxy: Tensor, store: _core.EmbeddingStore, stepper: TableStepper, ids: Ids
+    ) -> Tensor:
+        ctx.stepper, ctx.ids = stepper, ids
         return _pooled(store.pull(ids.keys.numpy(), ids.spaces.numpy()), ids)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[None, ...]:
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
         ids = ctx.ids
-        # The table's rates are for gradients of the summed loss.
-        summed = ids.uses.pool(gradient.detach().contiguous()).mul_(ctx.scale).cpu()
+        summed = ids.uses.pool(gradient.detach().contiguous()).cpu()
         given = (ids.keys, ids.spaces, ids.shows, ids.clicks, summed)
-        ctx.store.push(*(tensor.numpy() for tensor in given), ids.epoch)
-        return None, None, None, None
-
-
-def _open_store(options: dict[str, Option], schema: str | None, name: str) -> _core.EmbeddingStore:
-    # Between two of PyTorch's operations its own threads are spinning, and have the other cores.
-    settings = settings_of(Command.TRAIN, {"threads": 1, **options})
-    return _core.EmbeddingStore(settings, schema, name)
+        gradients = RowGradients(ids.epoch, *(tensor.numpy() for tensor in given))
+        return ctx.stepper.receive(gradients, ids.shape[0] if ids.shape else 1), None, None, None
 
 
 def _pooled(rows: NDArray[np.float32], ids: Ids) -> Tensor:
@@ -301,10 +277,6 @@ def _pooled(rows: NDArray[np.float32], ids: Ids) -> Tensor:
 
 def _tensors_of(arrays: Mapping[str, NDArray[Any]]) -> dict[str, Tensor]:
     return {name: torch.from_dlpack(array) for name, array in arrays.items()}
-
-
-def _to(tensor: Tensor | None, device: torch.device | str) -> Any:
-    return None if tensor is None else tensor.to(device)
 
 
 def _json_of(schema: Mapping[str, Any] | None) -> str | None:

@@ -1,5 +1,5 @@
-# The Python package, used as a user would use it. test_torch.py is not here, since PyTorch is not in
-# the toolchain: `./dev torch` runs it.
+# The Python package, used as a user would use it. test_torch*.py are not here, since PyTorch is not
+# in the toolchain: `./dev torch` runs them.
 find_package(Python REQUIRED COMPONENTS Interpreter)
 
 add_custom_target(python_test DEPENDS spate spate_python)

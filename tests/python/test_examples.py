@@ -3,11 +3,9 @@
 import pytest
 from pages import ROOT, examples_of, lay_out, run_examples
 
-# test_torch.py runs those that need PyTorch.
+# test_torch.py runs the examples that need PyTorch.
 PAGES = [
-    page
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    if page.name != "pytorch.md" and examples_of(page)
+    page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if examples_of(page)
 ]
 
 

@@ -12,6 +12,7 @@ import polars as pl
 import program
 import pytest
 import torch
+from forks import in_a_fork
 from pages import ROOT, lay_out, run_examples
 from sklearn.metrics import roc_auc_score
 from spate.torch import Embedding, Reader
@@ -165,6 +166,24 @@ def test_training_goes_on_exactly_from_a_state_dict_or_a_copy(clicks, tomorrow):
     assert_same_table(copied, first)
 
 
+def test_a_state_has_only_types_that_every_pytorch_saves_but_unsigned_ones_load(clicks):
+    embedding = learn(Embedding(4, min_count=2), Reader(clicks))
+    state = embedding.state_dict()
+    assert all(tensor.numpy().dtype.kind in "if" for tensor in state.values())
+    for name in ["rows.key", "rows.space", "candidates.key", "candidates.count"]:
+        state[name] = state[name].view({8: torch.uint64, 2: torch.uint16}[state[name].itemsize])
+    loaded = Embedding(4, min_count=2)
+    loaded.load_state_dict(state)
+    assert_same_table(loaded, embedding)
+
+
+def test_a_pickle_that_has_no_parameter_gets_one(clicks):
+    embedding = learn(Embedding(4), Reader(clicks))
+    loaded = Embedding.__new__(Embedding)
+    loaded.__setstate__({**embedding.__getstate__(), "_parameters": {}})
+    assert_same_table(learn(loaded, Reader(clicks)), learn(embedding, Reader(clicks)))
+
+
 def test_another_tables_state_is_refused_and_changes_nothing(clicks):
     embedding = learn(Embedding(4), Reader(clicks))
     rows = embedding.rows
@@ -204,6 +223,45 @@ def test_a_name_shares_a_table_that_outlasts_its_users(clicks, cluster):
     assert one.rows == 1
 
 
+def test_a_forked_child_reads_a_local_table_and_is_refused_what_has_threads(clicks, cluster):
+    shared = {"servers": cluster.add_servers(1)[1], "name": "items"}
+    ids = torch.tensor([1, 2])
+    parts = {"reader": Reader(clicks), "local": Embedding(4)}
+    parts |= {"served": Embedding(4, **shared), "threaded": Embedding(4, threads=2)}
+    parts["batch"] = next(iter(Reader(clicks, threads=2)))
+    for name in ["local", "served"]:
+        parts[name](ids).sum().backward()
+    expected = parts["local"](ids).tolist()
+
+    def child():
+        assert parts["local"](ids).tolist() == expected
+        with pytest.raises(spate.InputError, match="made before a fork"):
+            list(parts["reader"])
+        for name in ["served", "threaded"]:
+            with pytest.raises(spate.InputError, match="made before a fork"):
+                parts[name](ids)
+        with pytest.raises(spate.InputError, match="forked while its parent was using gRPC"):
+            Embedding(4, **shared)
+        parts.clear()
+        gc.collect()
+
+    in_a_fork(child)
+    assert parts["served"].rows == 2
+
+
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+def test_a_data_loaders_workers_run_beside_a_table_on_servers(clicks, cluster):
+    class Sizes(torch.utils.data.IterableDataset):
+        def __iter__(self):
+            return map(len, Reader(clicks, batch_size=2_000))
+
+    embedding = Embedding(4, servers=cluster.add_servers(1)[1])
+    workers = {"num_workers": 2, "multiprocessing_context": "fork", "timeout": 60}
+    for step, sizes in enumerate(torch.utils.data.DataLoader(Sizes(), **workers)):
+        embedding(sizes + step).sum().backward()
+    assert embedding.rows == 6
+
+
 def test_spate_trains_beside_pytorch_in_one_process(clicks):
     torch.ones(64, 64) @ torch.ones(64, 64)
     model = spate.train(clicks, epochs=1, progress=False)
@@ -213,7 +271,7 @@ def test_spate_trains_beside_pytorch_in_one_process(clicks):
 def test_the_examples_run_and_their_model_learns(clicks, tomorrow):
     torch.manual_seed(0)
     lay_out(clicks, tomorrow)
-    scores = run_examples(ROOT / "docs/pytorch.md")["scores"]
+    scores = run_examples(ROOT / "docs/python.md", pytorch=True)["scores"]
     assert roc_auc_score(program.labels(tomorrow), scores) > 0.6
 
 

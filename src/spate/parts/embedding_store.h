@@ -31,6 +31,10 @@ class EmbeddingStore {
   int64_t width() const { return table_.width(); }
   int64_t rows();
   Allocator& allocator() { return runtime_->allocator(); }
+  // Whether it has threads or connections, which a fork would leave behind.
+  bool uses_other_threads() const {
+    return !options_.servers.empty() || runtime_->pool().threads() > 1;
+  }
   // Whoever holds this may keep the allocator's tensors after the store has gone.
   std::shared_ptr<const void> memory() const { return runtime_; }
 

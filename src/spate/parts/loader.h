@@ -18,12 +18,17 @@ namespace spate {
 class Loader {
  public:
   // `settings` are of train. Without a stored schema, it infers one. Rows that are not `labelled`
-  // come in order, with nothing that only training needs.
-  Loader(const Settings& settings, const std::optional<Schema>& stored, bool labelled,
+  // come in order, with nothing that only training needs. A batch has --batch-size rows for each of
+  // the `ranks` that will split it.
+  Loader(const Settings& settings, const std::optional<Schema>& stored, bool labelled, int ranks,
          Observer& observer);
 
   const Schema& schema() const { return schema_; }
   int64_t bad_rows() const { return data_.bad_rows(); }
+  // The same for two loaders that give the same batches.
+  uint64_t order_digest();
+  // It reads ahead, on threads that a fork would leave behind.
+  static bool uses_other_threads() { return true; }
   // Whoever holds this may keep batches after the loader has gone.
   std::shared_ptr<const void> memory() const { return runtime_; }
 
@@ -36,6 +41,7 @@ class Loader {
   std::shared_ptr<Runtime> runtime_;
   Dataset data_;
   Schema schema_;
+  TrainingOrder order_;
   std::unique_ptr<Reader> rows_;
   std::unique_ptr<BufferedReader> buffered_;
 };

@@ -7,6 +7,7 @@
 
 #include "spate/rpc/calls.h"
 #include "spate/rpc/credentials.h"
+#include "spate/rpc/fork_check.h"
 #include "spate/rpc/service.h"
 
 namespace spate {
@@ -37,6 +38,7 @@ struct Server::Parts {
 
 Server::Server(const ServerOptions& options, TaskPool& pool, Notify notify)
     : parts_(std::make_unique<Parts>(options, pool, std::move(notify))) {
+  rpc::refuse_inherited_grpc();
   grpc::ServerBuilder builder;
   builder.RegisterService(&parts_->service);
   builder.SetMaxReceiveMessageSize(rpc::kLargestMessage);

@@ -3,12 +3,14 @@
 #include <random>
 
 #include "spate/rpc/calls.h"
+#include "spate/rpc/fork_check.h"
 
 namespace spate {
 namespace {
 
 std::vector<rpc::Link> links_to(const std::vector<Address>& addresses,
                                 const ClientOptions& options) {
+  rpc::refuse_inherited_grpc();
   std::vector<rpc::Link> links;
   for (const Address& address : addresses) {
     Secrets secrets = Secrets::of_client(options.security, address);

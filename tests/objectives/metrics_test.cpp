@@ -131,7 +131,7 @@ TEST(MetricsTest, AnAmountIsMeasuredInItsOwnUnitBesideALabel) {
 TEST(AucTest, BandsHoldAllRowsInOrderOfScore) {
   Auc auc;
   for (int i = 0; i < 100; ++i) auc.add(static_cast<float>(i) / 100, i >= 90);
-  const std::vector<ScoreBand> bands = auc.bands(4);
+  const std::vector<ScoreBand> bands = auc.curve(4).bands;
   ASSERT_EQ(bands.size(), 4);
   EXPECT_NEAR(bands[0].score, 0.12, 1e-6);
   EXPECT_EQ(bands[0].negatives, 25);

@@ -26,7 +26,7 @@ struct WeightSums {
   double effective_rows() const { return sum * sum / squares; }
 };
 
-double somers_d(const Auc& auc) { return 2 * auc.value().value_or(0.5) - 1; }
+double somers_d(double auc) { return 2 * auc - 1; }
 
 double promised_by(const Scored& scored) {
   if (scored.regression) {
@@ -39,7 +39,7 @@ double promised_by(const Scored& scored) {
     expected.add(static_cast<float>(score), true, weight * score);
     expected.add(static_cast<float>(score), false, weight * (1 - score));
   }
-  return somers_d(expected);
+  return somers_d(expected.value().value_or(0.5));
 }
 
 double loss_of(bool regression, double score, double label) {
@@ -67,10 +67,11 @@ Skill skill_of(const Scored& scored) {
     WeightSums& sums = classes[positive ? 1 : 0];
     sums = {sums.sum + weight, sums.squares + weight * weight};
   }
-  if (!auc.value()) return {};
+  const std::optional<double> area = auc.value();
+  if (!area) return {};
   const double n = classes[0].effective_rows();
   const double p = classes[1].effective_rows();
-  return {somers_d(auc), std::sqrt((n + p + 1) / (3 * n * p)), promised_by(scored)};
+  return {somers_d(*area), std::sqrt((n + p + 1) / (3 * n * p)), promised_by(scored)};
 }
 
 double skill_shown_by(const Quality& quality) {

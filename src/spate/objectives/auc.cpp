@@ -104,11 +104,18 @@ std::vector<Auc::Bin> Auc::counted_bins() const {
   return bins;
 }
 
-std::optional<double> Auc::value() const {
+std::optional<double> Auc::value() const { return area_of(sorted()); }
+
+Auc::Curve Auc::curve(size_t most_bands) const {
+  const std::vector<Bin> bins = sorted();
+  return {area_of(bins), bands_of(bins, most_bands)};
+}
+
+std::optional<double> Auc::area_of(std::span<const Bin> bins) {
   double area = 0;
   double positives = 0;
   double negatives = 0;
-  for (const Bin& bin : sorted()) {
+  for (const Bin& bin : bins) {
     area += bin.positives * (negatives + bin.negatives / 2);
     positives += bin.positives;
     negatives += bin.negatives;
@@ -117,8 +124,7 @@ std::optional<double> Auc::value() const {
   return area / (positives * negatives);
 }
 
-std::vector<ScoreBand> Auc::bands(size_t most) const {
-  const std::vector<Bin> bins = sorted();
+std::vector<ScoreBand> Auc::bands_of(std::span<const Bin> bins, size_t most) {
   double left = 0;
   for (const Bin& bin : bins) left += bin.positives + bin.negatives;
   std::vector<ScoreBand> bands;

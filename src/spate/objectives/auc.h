@@ -27,13 +27,15 @@ class Auc {
   // `score` is in [0, 1].
   void add(float score, bool positive, double weight = 1);
   void merge(const Auc& other);
-  // The same counts, with less left for the two below to do.
-  Auc compacted() const;
 
   // Nothing unless both classes have been seen. Ties count a half.
   std::optional<double> value() const;
-  // At most that many, of about equal weight, from the lowest scores up.
-  std::vector<ScoreBand> bands(size_t most) const;
+
+  struct Curve {
+    std::optional<double> area;    // as value()
+    std::vector<ScoreBand> bands;  // of about equal weight, from the lowest scores up
+  };
+  Curve curve(size_t most_bands) const;
 
   std::vector<double> save() const;
   static Auc restore(std::span<const double> saved);
@@ -53,8 +55,12 @@ class Auc {
   size_t home_of(uint32_t score) const;
   void count(const Bin& bin);
   void rehash(size_t slots);
+  Auc compacted() const;  // the same counts, with none pending
   std::vector<Bin> counted_bins() const;
   std::vector<Bin> sorted() const;
+
+  static std::optional<double> area_of(std::span<const Bin> bins);
+  static std::vector<ScoreBand> bands_of(std::span<const Bin> bins, size_t most);
 
   std::vector<Bin> pending_;  // rows are counted in bulk, so that their slots can be fetched ahead
   std::vector<Bin> slots_;    // a hash table with linear probing, at most half full

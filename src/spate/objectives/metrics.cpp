@@ -184,10 +184,10 @@ Quality MetricSums::quality() const {
     if (spread > 1e-9 * squared_shifts) quality.r2 = 1 - squared_errors / spread;
     return quality;
   }
-  const Auc counted = auc.compacted();
-  quality.auc = counted.value();
+  Auc::Curve curve = auc.curve(kBands);
+  quality.auc = curve.area;
+  quality.bands = std::move(curve.bands);
   quality.logloss = log_loss / weight;
-  quality.bands = counted.bands(kBands);
   // Half a row of each class keeps it finite where the rows are all of one.
   const double half_row = weight / rows / 2;
   quality.bias =

@@ -16,6 +16,10 @@ struct BatchSlice {
   Batch batch;  // with no keys of its own
   Tensor keys;  // int32: the position of each among the whole batch's
   Tensor rows;  // float32 [keys, width]: their rows of the table
+
+  // Has layers read the pooled vectors, as in a whole batch, and not work from the keys' rows. See
+  // nn/by_key.h.
+  void disable_by_key() { batch.inputs.by_field.of_row = {}; }
 };
 
 // Keeps scratch memory between calls, so one thread at a time may use it.

@@ -29,7 +29,7 @@ class AsyncEmbeddings final : public DeviceEmbeddings {
         tracer_(tracer) {}
 
   int64_t width() const override { return remote_.width(); }
-  bool has_other_writers() const override { return true; }
+  Overlap overlap() const override { return Overlap::kNone; }
 
   void prefetch(const BatchKeys& keys, const StepInfo& step) override;
   Tensor pull(Scope& step) override;

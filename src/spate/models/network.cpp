@@ -1,5 +1,8 @@
 #include "spate/models/network.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "spate/base/error.h"
 #include "spate/scope/scope_monitor.h"
 
@@ -115,6 +118,16 @@ Batch Network::empty_batch() const {
   return {.inputs = {.numbers = compute_.empty({0, architecture_.numbers}),
                      .histories = std::vector<Items>(architecture_.histories.size()),
                      .labels = compute_.empty({0})}};
+}
+
+// It has no early exit, so it is vectorised.
+bool all_finite(std::span<const float> values) {
+  return std::ranges::count_if(values, [](float value) { return !std::isfinite(value); }) == 0;
+}
+
+void require_finite_scores(std::span<const float> outputs) {
+  if (!all_finite(outputs))
+    throw Diverged("the model gives a score that is not finite. Train it with a smaller --lr.");
 }
 
 }  // namespace spate

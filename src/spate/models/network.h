@@ -71,4 +71,8 @@ class Network {
   Parameters weights_;
 };
 
+bool all_finite(std::span<const float> values);
+// For the outputs of a trained model. Throws Diverged.
+void require_finite_scores(std::span<const float> outputs);
+
 }  // namespace spate

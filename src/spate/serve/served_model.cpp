@@ -1,7 +1,6 @@
 #include "spate/serve/served_model.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 #include <set>
 
@@ -128,6 +127,9 @@ ServedModel::ServedModel(Engine& engine, const ModelReader& saved, const std::st
   popular_.emplace(schema().events->catalogue->takers());
 }
 
+// A layer that the writer has merged can be far larger than the others. The pool keeps its memory
+// for later updates, so a server holds as much as the largest has taken, until it loads a whole
+// model.
 ServedModel::ServedModel(const ServedModel& earlier, const ModelReader& saved, size_t first_layer,
                          const std::stop_token& stop)
     : shared_(earlier.shared_),
@@ -174,13 +176,12 @@ void ServedModel::forward(const Batch& batch, Workspace& workspace, ByKey by_key
   inspect(batch, rows.host<float>());
 
   BatchSlice all = workspace.slicer().cut(batch, rows, 0, batch.rows, /*for_training=*/false);
-  if (by_key == ByKey::kNever) all.batch.inputs.by_field.of_row = {};
+  if (by_key == ByKey::kNever) all.disable_by_key();
   Scope scope;
   Tape tape(compute, scope, network.weights(), Precision::kFp32);
   const std::span<const float> outputs =
       network.forward(tape.constant(all.rows), all.batch).values();
-  if (!std::ranges::all_of(outputs, [](float output) { return std::isfinite(output); }))
-    throw Diverged("the model gives a score that is not finite. Train it with a smaller --lr.");
+  require_finite_scores(outputs);
   take(outputs);
 }
 

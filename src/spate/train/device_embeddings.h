@@ -29,18 +29,20 @@ struct StepInfo {
   float rate_scale = 1;  // see KeyCounts
 };
 
+// How much of a step may come before the commit() of the step before it.
+enum class Overlap {
+  kNone,
+  kPrefetch,
+  kWholeSteps,  // the rows learn on the device, so push() is all that they need
+};
+
 // A step calls prefetch(), pull(), push() and commit(), though in scoring only the first two.
-// Unless there are other writers, its prefetch() may come before the commit() of the step before.
 class DeviceEmbeddings {
  public:
   virtual ~DeviceEmbeddings() = default;
 
   virtual int64_t width() const = 0;
-  // Whether other processes push too, so that any row may change with any step.
-  virtual bool has_other_writers() const = 0;
-
-  // Whether push() is all that rows need to learn. Later steps may then come before a commit().
-  virtual bool learns_on_device() const { return false; }
+  virtual Overlap overlap() const = 0;
 
   // Names the step's keys. The device may still be working on the step before.
   virtual void prefetch(const BatchKeys& keys, const StepInfo& step) = 0;

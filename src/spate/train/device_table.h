@@ -25,8 +25,7 @@ class DeviceTable final : public DeviceEmbeddings {
   ~DeviceTable() override;
 
   int64_t width() const override { return table_.width(); }
-  bool has_other_writers() const override { return false; }
-  bool learns_on_device() const override { return true; }
+  Overlap overlap() const override { return Overlap::kWholeSteps; }
 
   void prefetch(const BatchKeys& keys, const StepInfo& step) override;
   Tensor pull(Scope& step) override;

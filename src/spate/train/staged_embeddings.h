@@ -23,8 +23,7 @@ class StagedEmbeddings final : public DeviceEmbeddings {
       : table_(table), compute_(compute), tracer_(tracer) {}
 
   int64_t width() const override { return table_.width(); }
-  // None that the caller has to allow for: prefetch() reads no row that they could change.
-  bool has_other_writers() const override { return false; }
+  Overlap overlap() const override { return Overlap::kPrefetch; }
 
   void prefetch(const BatchKeys& keys, const StepInfo& step) override;
   Tensor pull(Scope& step) override;

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <deque>
 #include <exception>
 #include <set>
@@ -29,11 +28,6 @@ const ResultNames& result_names() {
   static const ResultNames names = {"host/logits", "host/labels", "host/weights", "host/losses",
                                     "host/rows"};
   return names;
-}
-
-// It has no early exit, so it is vectorised.
-bool all_finite(std::span<const float> values) {
-  return std::ranges::count_if(values, [](float value) { return !std::isfinite(value); }) == 0;
 }
 
 double total(std::span<const float> values) {
@@ -104,7 +98,8 @@ class Stepper::Pass {
 
       // Rows that learn on the host leave the device idle from the end of one step until the next
       // is queued. Only what the next one depends on is done in between.
-      if (update_ != nullptr && !embeddings_.learns_on_device() && !in_flight_.empty())
+      if (update_ != nullptr && embeddings_.overlap() != Overlap::kWholeSteps &&
+          !in_flight_.empty())
         commit(in_flight_.back());
       queue(*std::move(batch), info);
       finish_all_but(ahead);
@@ -134,12 +129,12 @@ class Stepper::Pass {
   // How many steps may be left unreported when the host turns to the next.
   size_t steps_ahead() const {
     constexpr size_t kToRideOutASlowStep = 3;
-    // The CPU has nothing to overlap, and rows that others write to cannot be pulled early. Ranks
-    // may differ in device, but have to agree on this, or their collectives would differ in order.
+    // The CPU has nothing to overlap. Ranks may differ in device, but have to agree on this, or
+    // their collectives would differ in order.
     const bool overlaps = !compute_.device.place().host_can_access() &&
-                          !embeddings_.has_other_writers() && !shows_scope();
+                          embeddings_.overlap() != Overlap::kNone && !shows_scope();
     if (s_.group_.sum(overlaps ? 0.0 : 1.0) > 0) return 0;
-    return embeddings_.learns_on_device() ? kToRideOutASlowStep : 1;
+    return embeddings_.overlap() == Overlap::kWholeSteps ? kToRideOutASlowStep : 1;
   }
 
   bool shows_scope() const { return s_.shows_scopes_ && update_ != nullptr; }
@@ -277,7 +272,7 @@ class Stepper::Pass {
     const Architecture& shape = s_.network_.architecture();
     BatchSlice all = BatchSlicer(shape.fields, shape.history_fields(), compute_.allocator)
                          .cut(step.batch, step.queued.scope->get("rows"), 0, step.batch.rows, true);
-    all.batch.inputs.by_field.of_row = {};  // without which nothing goes by key
+    all.disable_by_key();
     run_tape({compute_, scope, all.batch, all.rows, 0, [](const std::string&, const Tensor&) {}},
              earlier_weights_, step.info.number);
   }
@@ -324,9 +319,14 @@ class Stepper::Pass {
       const Span span(s_.tracer_, "wait for device");
       step.queued.done->wait();
     }
-    if (!all_finite(step.read(kLogits)) || !all_finite(step.read(kLosses)))
-      diverge(step.info.number);
-    if (update_ != nullptr) embeddings_.commit(step.info);
+    if (update_ == nullptr) return require_finite_scores(step.read(kLogits));
+    if (!all_finite(step.read(kLogits)) || !all_finite(step.read(kLosses))) {
+      throw Diverged(
+          "training diverged: the loss is not finite at step {}. Try a smaller --lr or "
+          "--sparse-lr.",
+          format_count(step.info.number + 1));
+    }
+    embeddings_.commit(step.info);
   }
 
   void report(const InFlight& step) {
@@ -345,15 +345,6 @@ class Stepper::Pass {
               step.read(kLosses),
               scope ? &*scope : nullptr,
               step.read(kRows)});
-  }
-
-  [[noreturn]] void diverge(int64_t step) const {
-    if (update_ == nullptr) {
-      throw Diverged("the model gives a score that is not finite. Train it with a smaller --lr.");
-    }
-    throw Diverged(
-        "training diverged: the loss is not finite at step {}. Try a smaller --lr or --sparse-lr.",
-        format_count(step + 1));
   }
 
   Stepper& s_;

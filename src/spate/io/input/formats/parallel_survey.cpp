@@ -115,10 +115,9 @@ class ParallelSurvey {
     const std::string_view text = between(first, end);
     Scanner scanner(text, text_.dialect, /*final=*/end == size_);
     while (const auto record = scanner.next()) {
-      stretch.records.push_back({XXH3_64bits(record->data(), record->size()),
-                                 static_cast<int32_t>(record->data() - text.data()),
-                                 static_cast<int32_t>(scanner.position()),
-                                 static_cast<int32_t>(scanner.lines())});
+      stretch.records.push_back(
+          {hash_record(*record), static_cast<int32_t>(record->data() - text.data()),
+           static_cast<int32_t>(scanner.position()), static_cast<int32_t>(scanner.lines())});
     }
     stretch.bytes = static_cast<int64_t>(scanner.position());
     stretch.lines = scanner.lines();

@@ -33,7 +33,7 @@ uint64_t hash_text(std::string_view text) { return XXH3_64bits(text.data(), text
 std::vector<uint64_t> hash_records(std::string_view text, const Dialect& dialect) {
   std::vector<uint64_t> hashes;
   for (Scanner scanner(text, dialect); const auto record = scanner.next();)
-    hashes.push_back(hash_text(*record));
+    hashes.push_back(hash_record(*record));
   return hashes;
 }
 
@@ -140,7 +140,7 @@ class TextSource final : public Source {
     uint64_t mark = 0;
     const auto add_row = [&](std::string_view record, TextPlace after) {
       ++rows;
-      const uint64_t row_hash = hash_text(record);
+      const uint64_t row_hash = hash_record(record);
       sketch_->add(row_hash);
       mark += row_hash;
       if (known_ && known_->contains(mark)) summary.known = {rows, mark, after};
@@ -229,10 +229,7 @@ void require_text(const Preview& preview) {
         "as with jq -c '.[]', or save it with orient=\"records\", lines=True",
         preview.file.name);
   }
-  if (first_line.size() > kMaxRowBytes) {
-    throw InputError("{}, line 1: the row is longer than the limit of {}. Check its line ends",
-                     preview.file.name, format_bytes(kMaxRowBytes));
-  }
+  if (first_line.size() > kMaxRowBytes) refuse_long_row(preview.file.name, 1);
 }
 
 void require_trained_column(const Preview& preview, const TextParser& parser) {

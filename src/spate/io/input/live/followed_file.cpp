@@ -119,8 +119,7 @@ FollowedFile::Left FollowedFile::read_text(Bookmark& bookmark, OpenQuoteTimer& o
   rest_.erase(0, cut_chunks(*layout_, rest_, at_end && !may_grow(), bookmark, chunks));
   require_short_rest(rest_, file_.name, bookmark);
   if (!at_end) return Left::kMore;
-  if (open_quote.has_run_out(rest_, bookmark))
-    rest_.erase(0, cut_chunks(*layout_, whole_lines(rest_), true, bookmark, chunks));
+  open_quote.cut_if_overdue(*layout_, rest_, bookmark, chunks);
   return rest_.empty() ? Left::kNothing : take_last_line(bookmark, chunks);
 }
 

@@ -8,6 +8,14 @@
 #include "spate/io/input/limits.h"
 
 namespace spate::input {
+namespace {
+
+// As far as its last line end.
+std::string_view whole_lines(std::string_view text) {
+  return text.substr(0, text.find_last_of("\r\n") + 1);
+}
+
+}  // namespace
 
 Excerpt Excerpt::of(std::string_view text) {
   return {std::ssize(text), XXH3_64bits(text.data(), text.size())};
@@ -24,10 +32,6 @@ void to_json(nlohmann::json& json, const Bookmark& bookmark) {
 
 void from_json(const nlohmann::json& json, Bookmark& bookmark) {
   bookmark = {{json.at(0), json.at(1)}, json.at(2), json.at(3), json.at(4), json.at(5)};
-}
-
-std::string_view whole_lines(std::string_view text) {
-  return text.substr(0, text.find_last_of("\r\n") + 1);
 }
 
 std::optional<TextLayout> layout_of(File file, std::string_view head, Reading reading, bool final) {
@@ -54,7 +58,7 @@ size_t cut_chunks(const TextLayout& layout, std::string_view text, bool final, B
     for (rows = 0; rows < kChunkRows && scanner.position() - start < kChunkBytes; ++rows) {
       const std::optional<std::string_view> record = scanner.next();
       if (!record) break;
-      bookmark.mark += Excerpt::of(*record).hash;
+      bookmark.mark += hash_record(*record);
     }
     bookmark.rows += rows;
     if (rows == 0) break;
@@ -74,16 +78,16 @@ size_t cut_chunks(const TextLayout& layout, std::string_view text, bool final, B
 }
 
 void require_short_rest(std::string_view rest, const std::string& name, const Bookmark& bookmark) {
-  if (rest.size() <= kMaxRowBytes + 1) return;
-  throw InputError("{}, line {}: the row is longer than the limit of {}. Check its line ends", name,
-                   bookmark.place.line, format_bytes(kMaxRowBytes));
+  if (rest.size() > kMaxRowBytes + 1) refuse_long_row(name, bookmark.place.line);
 }
 
-bool OpenQuoteTimer::has_run_out(std::string_view rest, const Bookmark& bookmark) {
+void OpenQuoteTimer::cut_if_overdue(const TextLayout& layout, std::string& rest, Bookmark& bookmark,
+                                    std::vector<Chunk>& chunks) {
   constexpr double kSeconds = 2;
-  if (!rest.contains('\n')) return false;
+  if (!rest.contains('\n')) return;
   if (std::exchange(offset_, bookmark.place.offset) != bookmark.place.offset) since_ = Clock::now();
-  return seconds_since(since_) > kSeconds;
+  if (seconds_since(since_) > kSeconds)
+    rest.erase(0, cut_chunks(layout, whole_lines(rest), /*final=*/true, bookmark, chunks));
 }
 
 }  // namespace spate::input

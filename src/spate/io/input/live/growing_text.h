@@ -45,9 +45,6 @@ void from_json(const nlohmann::json& json, Bookmark& bookmark);
 // it is `final`, a line that has no end yet does not count.
 std::optional<TextLayout> layout_of(File file, std::string_view head, Reading reading, bool final);
 
-// As far as its last line end.
-std::string_view whole_lines(std::string_view text);
-
 // Appends chunks of the records in `text`, which starts at the bookmark, and moves that past them.
 // Returns how many bytes they took. Unless it is `final`, an unfinished record is left.
 size_t cut_chunks(const TextLayout& layout, std::string_view text, bool final, Bookmark& bookmark,
@@ -60,8 +57,10 @@ void require_short_rest(std::string_view rest, const std::string& name, const Bo
 // for it are cut as they are.
 class OpenQuoteTimer {
  public:
-  // `rest` is what cut_chunks() has left at the bookmark, and there is no more for now.
-  bool has_run_out(std::string_view rest, const Bookmark& bookmark);
+  // `rest` is what cut_chunks() has left at the bookmark, and there is no more for now. The
+  // lines that are cut are taken out of it.
+  void cut_if_overdue(const TextLayout& layout, std::string& rest, Bookmark& bookmark,
+                      std::vector<Chunk>& chunks);
 
  private:
   int64_t offset_ = -1;

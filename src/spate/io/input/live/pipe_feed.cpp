@@ -27,8 +27,7 @@ class PipeFeed final : public Feed {
     receive();
     if ((layout_ || begin()) && pass_over_learnt()) {
       text_.erase(0, cut_chunks(*layout_, text_, closed_, bookmark_, chunks));
-      if (open_quote_.has_run_out(text_, bookmark_))
-        text_.erase(0, cut_chunks(*layout_, whole_lines(text_), true, bookmark_, chunks));
+      open_quote_.cut_if_overdue(*layout_, text_, bookmark_, chunks);
     }
     if (!chunks.empty())
       bookmark_.head = Excerpt::of(std::string_view(head_).substr(0, bookmark_.place.offset));

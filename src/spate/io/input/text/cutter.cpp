@@ -77,7 +77,7 @@ std::optional<Cut> Cutter::next(const Dialect& dialect, Visit visit) {
       const auto record = scanner.next();
       if (!record) break;
       if (record->size() > kMaxRowBytes) {
-        refuse_long_row(line_ + taken.lines + scanner.lines_before());
+        refuse_long_row(file_name_, line_ + taken.lines + scanner.lines_before());
       }
       ++rows;
       visit(*record, {offset_ + static_cast<int64_t>(taken.bytes + scanner.position()),
@@ -89,7 +89,7 @@ std::optional<Cut> Cutter::next(const Dialect& dialect, Visit visit) {
 
     const std::string_view rest = pending().substr(taken.bytes);
     if (full(taken.bytes) || (exhausted_ && rest.empty())) break;
-    if (rest.size() > kMaxRowBytes + 1) refuse_long_row(line_ + taken.lines);
+    if (rest.size() > kMaxRowBytes + 1) refuse_long_row(file_name_, line_ + taken.lines);
     // An unfinished record is scanned again, so a long one must not be read in small steps.
     read_at_least(pending().size() + rest.size() + 1);
   }
@@ -97,11 +97,6 @@ std::optional<Cut> Cutter::next(const Dialect& dialect, Visit visit) {
   const Cut cut{pending().substr(0, taken.bytes), offset_, line_, rows};
   skip(taken);
   return cut;
-}
-
-void Cutter::refuse_long_row(int64_t line) const {
-  throw InputError("{}, line {}: the row is longer than the limit of {}. Check its line ends",
-                   file_name_, line, format_bytes(kMaxRowBytes));
 }
 
 double Cutter::file_position() const {

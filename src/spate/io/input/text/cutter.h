@@ -53,7 +53,6 @@ class Cutter {
   std::string_view pending() const { return {buffer_.data() + begin_, end_ - begin_}; }
   void read_more();
   void read_at_least(size_t bytes);
-  [[noreturn]] void refuse_long_row(int64_t line) const;
 
   std::string file_name_;
   ByteStream stream_;

@@ -1,7 +1,11 @@
 #include "spate/io/input/text/scanner.h"
 
+#include <xxhash.h>
+
 #include <algorithm>
 
+#include "spate/base/error.h"
+#include "spate/base/text.h"
 #include "spate/io/input/limits.h"
 #include "spate/io/input/text/values.h"
 
@@ -161,6 +165,13 @@ std::optional<std::string_view> Scanner::next() {
     if (!is_blank(record)) return record;
   }
   return std::nullopt;
+}
+
+uint64_t hash_record(std::string_view record) { return XXH3_64bits(record.data(), record.size()); }
+
+void refuse_long_row(const std::string& file_name, int64_t line) {
+  throw InputError("{}, line {}: the row is longer than the limit of {}. Check its line ends",
+                   file_name, line, format_bytes(kMaxRowBytes));
 }
 
 }  // namespace spate::input

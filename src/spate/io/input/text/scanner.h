@@ -13,9 +13,9 @@
 
 namespace spate::input {
 
-// How a text parts its records and their values.
 inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
+// How a text parts its records and their values.
 struct Dialect {
   std::string delimiter;     // empty for formats of plain lines, which have no quoting either
   bool aligned = false;      // a run of delimiters is one, as spaces are between aligned columns
@@ -90,5 +90,12 @@ class Scanner {
   Finder return_{'\r'};
   Finder quote_{'"'};
 };
+
+// What a record adds to the mark of its input (see contents.h). Models store marks, so it is the
+// same however the text is read, and never changes.
+uint64_t hash_record(std::string_view record);
+
+// For one of more than kMaxRowBytes. Throws InputError.
+[[noreturn]] void refuse_long_row(const std::string& file_name, int64_t line);
 
 }  // namespace spate::input

@@ -10,7 +10,7 @@ from collections import defaultdict
 from pathlib import Path
 
 CORES = 64
-PARALLEL = {"loop", "parse", "encode", "shuffle", "assemble batch"}
+PARALLEL = {"loop", "parse", "encode", "shuffle", "collate"}
 STAGES = {
     "survey": "Survey",
     "infer the schema": "Schema",

@@ -21,7 +21,7 @@ STEP, READER, METRICS = "The step's thread", "The reader's task", "The metrics' 
 LOOPS, TASKS, TRACING = "Parallel loops", "Parallel tasks", "Taken off for tracing"
 OWNERS = {"read batch": READER, "merge metrics": METRICS, "null device": "The device"}
 OWNERS["wait for input"] = READER  # on one thread, that is where the reader's tasks are run
-OWNERS |= dict.fromkeys(["parse", "encode", "shuffle", "assemble batch", "measure a step"], TASKS)
+OWNERS |= dict.fromkeys(["parse", "encode", "shuffle", "collate", "measure a step"], TASKS)
 
 
 @dataclass

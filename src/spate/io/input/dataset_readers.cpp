@@ -9,7 +9,6 @@
 namespace spate {
 
 using namespace input;
-using Purpose = Route::Purpose;
 
 void Dataset::use_cache(std::shared_ptr<InputCache> cache) { state_->cache = std::move(cache); }
 
@@ -18,14 +17,14 @@ std::unique_ptr<Reader> Dataset::training_rows(const Schema& schema, const Train
   ensure(!schema.events, "a recommender's rows are read as an EventLog");
   if (schema.ranks()) {
     const unsigned sides = order.only_held_out ? kLatestSide | kDrawnSide : unsigned{kTrainedSide};
-    return s.ranked_rows(schema, order,
-                         {sides, order.batch_size, order.shuffle,
-                          order.with_uses ? Collator::Need::kUses : Collator::Need::kCounts});
+    return s.ranked_rows(
+        schema, order,
+        {sides, order.batch_size, order.shuffle, Collator::need_to_train(order.with_uses)});
   }
   Encoder encoder = s.encoder(schema);
   encoder.divide_weights_by(order.weight_unit);
   encoder.hide_optional_columns();
-  Route route{.purpose = order.with_uses ? Purpose::kTrain : Purpose::kTrainInSlices,
+  Route route{.need = Collator::need_to_train(order.with_uses),
               .batch_size = order.batch_size,
               .clamps = s.clamps(schema, order.format, order.weight_unit),
               .inspect = notice_changed_columns(schema, s.plain)};
@@ -96,8 +95,7 @@ std::unique_ptr<Reader> Dataset::rows_to_score(const Schema& schema, int64_t bat
                                                const std::vector<std::string>& keep) {
   State& s = *state_;
   Encoder encoder = s.encoder(schema, /*labelled=*/false);
-  Route route{
-      .purpose = Purpose::kScore, .batch_size = batch_size, .keep = keep, .known = schema.names()};
+  Route route{.scoring = true, .batch_size = batch_size, .keep = keep, .known = schema.names()};
   route.chunks = s.to_score(schema, s.wanted(encoder, keep), ordered_window(encoder, batch_size));
   return s.reader(std::move(route), std::move(encoder));
 }

@@ -19,8 +19,7 @@ ModelCard card_of(ModelCard planned, const BaseModel* base) {
 }
 
 input::Collator::Need need_on(const Compute& compute) {
-  return compute.kernels.cores() != nullptr ? input::Collator::Need::kCounts
-                                            : input::Collator::Need::kUses;
+  return input::Collator::need_to_train(/*with_uses=*/compute.kernels.cores() == nullptr);
 }
 
 }  // namespace

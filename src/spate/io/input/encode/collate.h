@@ -23,6 +23,7 @@ class Collator {
   // What a batch has. Scoring needs its keys, and training their shows and clicks too. Uses are for
   // training in one piece, since a slice finds its own.
   enum class Need { kKeys, kCounts, kUses };
+  static Need need_to_train(bool with_uses) { return with_uses ? Need::kUses : Need::kCounts; }
 
   Collator(RowShape shape, Need need, Allocator& allocator)
       : shape_(std::move(shape)), fields_(shape_.fields()), need_(need), allocator_(allocator) {}

@@ -23,8 +23,7 @@ class EventBatcher final : public GroupBatcher {
         rank_(rank),
         allocator_(allocator),
         sampler_(log.catalogue->takers(), training.negatives),
-        collator_(std::move(items),
-                  order.with_uses ? Collator::Need::kUses : Collator::Need::kCounts, allocator) {}
+        collator_(std::move(items), Collator::need_to_train(order.with_uses), allocator) {}
 
   int64_t plan(std::span<const Packed> records, uint64_t seed) override {
     seed_ = seed;

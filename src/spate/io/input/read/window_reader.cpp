@@ -9,15 +9,6 @@
 #include "spate/io/input/read/column_filter.h"
 
 namespace spate::input {
-namespace {
-
-Collator::Need need_of(Route::Purpose purpose) {
-  if (purpose == Route::Purpose::kTrain) return Collator::Need::kUses;
-  return purpose == Route::Purpose::kTrainInSlices ? Collator::Need::kCounts
-                                                   : Collator::Need::kKeys;
-}
-
-}  // namespace
 
 WindowReader::WindowReader(Route route, Encoder encoder, Services services)
     : route_(std::move(route)), encoder_(std::move(encoder)), services_(std::move(services)) {
@@ -25,7 +16,7 @@ WindowReader::WindowReader(Route route, Encoder encoder, Services services)
   const int threads = services_.pool.threads();
   const int at_once = threads == 1 ? 1 : std::clamp(threads / 2, 2, 32);
   for (int i = 0; i < at_once; ++i) {
-    collators_.emplace_back(encoder_.shape(), need_of(route_.purpose), services_.allocator);
+    collators_.emplace_back(encoder_.shape(), route_.need, services_.allocator);
   }
 }
 
@@ -91,8 +82,7 @@ WindowReader::Parsed WindowReader::parse(const Chunk& chunk) const {
   About about{.chunk = chunk.index, .header = records->header};
   if (block.faults.count() > 0) about.first_fault = records->where(block.faults.first());
   route_.cache.offer(chunk.index, block, about.first_fault);
-  const auto keep =
-      route_.purpose == Route::Purpose::kScore ? passthrough_columns : passthrough_texts;
+  const auto keep = route_.scoring ? passthrough_columns : passthrough_texts;
   if (!route_.keep.empty()) about.passthrough = keep(*records, route_.keep);
   std::ranges::copy_if(route_.keep, std::back_inserter(about.absent),
                        [&](const std::string& name) { return !records->has(name); });
@@ -217,7 +207,7 @@ void WindowReader::collate_ahead() {
 
 // Bad rows are dealt like any other, since a rank cannot know those of another's chunks.
 Batch WindowReader::collate(const Window& window, int64_t index, Collator& collator) const {
-  const Span span(services_.tracer, "assemble batch");
+  const Span span(services_.tracer, "collate");
   const std::vector<Block>& blocks = window.blocks;
   const std::vector<About>& about = window.about;
   std::vector<RowPlace> rows;
@@ -234,7 +224,7 @@ Batch WindowReader::collate(const Window& window, int64_t index, Collator& colla
     for (const auto [block, row] : good)
       batch.latest.push_back(route_.latest->of(about[block].chunk)[blocks[block].rows[row]]);
   }
-  if (route_.purpose != Route::Purpose::kScore && route_.keep.empty()) return batch;
+  if (!route_.scoring && route_.keep.empty()) return batch;
 
   Origin& origin = batch.origin;
   std::vector<PassthroughRows> passthrough;

@@ -32,9 +32,8 @@ namespace spate::input {
 
 // What one reader reads.
 struct Route {
-  enum class Purpose { kTrain, kTrainInSlices, kEvaluate, kScore };
-
-  Purpose purpose = Purpose::kEvaluate;
+  Collator::Need need = Collator::Need::kKeys;
+  bool scoring = false;  // batches have an Origin, and kept columns keep their types
   int64_t batch_size = 1;
   std::optional<uint64_t> shuffle_seed;
   ChunkStream chunks;

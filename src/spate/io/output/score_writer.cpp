@@ -25,8 +25,7 @@ std::vector<std::string> checked_names(std::vector<std::string> passthrough,
   return passthrough;
 }
 
-}  // namespace
-
+// `score` or, for several targets, `score_` and each one's name.
 std::vector<std::string> score_names(std::span<const Target> targets) {
   if (targets.size() == 1) return {"score"};
   std::vector<std::string> names(targets.size());
@@ -34,6 +33,8 @@ std::vector<std::string> score_names(std::span<const Target> targets) {
                          [](const Target& target) { return "score_" + target.name; });
   return names;
 }
+
+}  // namespace
 
 ScoreWriter::ScoreWriter(const std::string& path, std::vector<std::string> passthrough,
                          std::span<const Target> targets, std::stop_token stop, Notify notify)

@@ -13,9 +13,6 @@
 
 namespace spate {
 
-// `score` or, for several targets, `score_` and each one's name.
-std::vector<std::string> score_names(std::span<const Target> targets);
-
 class ScoreWriter {
  public:
   // `kept` names the columns that each Origin will hold. See RowWriter for the rest.

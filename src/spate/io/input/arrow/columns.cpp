@@ -50,7 +50,7 @@ std::string unreadable_in_list(const arrow::DataType& list) {
 void add_columns(const arrow::Field& field, ArrowColumn column, bool in_list,
                  std::vector<ArrowColumn>& all) {
   const arrow::DataType& type = stored_type(field);
-  const bool is_list = is_list_type(type);
+  const bool is_list = arrow::is_list_like(type.id());  // a map is one too
   const arrow::DataType& item = is_list ? stored_type(*type.field(0)) : type;
   const bool is_vector = is_spark_vector(type);
   if (in_list && (is_list || is_vector)) {
@@ -89,8 +89,6 @@ std::vector<ArrowColumn> flatten_columns(const arrow::FieldVector& fields) {
     add_columns(*field, {.name = field->name(), .field = i++}, false, all);
   return all;
 }
-
-bool is_list_type(const arrow::DataType& type) { return arrow::is_list_like(type.id()); }
 
 // In JSON a dense one has no size and no indices.
 bool is_spark_vector(const arrow::DataType& type) {

@@ -27,8 +27,6 @@ std::vector<ArrowColumn> flatten_columns(const arrow::FieldVector& fields);
 // pandas saves its index under such a name.
 inline bool is_pandas_index(std::string_view name) { return name.starts_with("__index_level_"); }
 
-// Whether it is a list of any kind that is read, or a map.
-bool is_list_type(const arrow::DataType& type);
 // Spark's own type for a row of numbers, dense or sparse.
 bool is_spark_vector(const arrow::DataType& type);
 

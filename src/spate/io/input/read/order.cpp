@@ -51,8 +51,8 @@ std::vector<Run> stratified(std::vector<Run> runs, int64_t strata, Random& rando
   return runs;
 }
 
-}  // namespace
-
+// Each chunk once, those of a run in their own order. Any stretch of `window_rows` rows is drawn
+// from all parts of the input, as far as the runs allow.
 std::vector<int64_t> shuffled_chunks(std::span<const Entry> entries, int64_t window_rows,
                                      uint64_t seed) {
   std::vector<Run> runs;
@@ -78,6 +78,27 @@ std::vector<int64_t> shuffled_chunks(std::span<const Entry> entries, int64_t win
   }
   return chunks;
 }
+
+// Gives each rank one stretch of each window, so that it has few runs to read.
+void share_in_stretches(std::span<Visit> visits, std::span<const Entry> entries, Part rank) {
+  const auto same_window = [](const Visit& a, const Visit& b) { return a.window == b.window; };
+  for (const auto window : std::views::chunk_by(visits, same_window)) {
+    int64_t rows = 0;
+    for (const Visit& visit : window) rows += entries[visit.chunk].extent.rows;
+    for (int64_t done = 0; Visit& visit : window) {
+      const int64_t here = entries[visit.chunk].extent.rows;
+      visit.mine = (done + here / 2) * rank.count / rows == rank.index;
+      done += here;
+    }
+  }
+}
+
+// For batches that follow the input's order, which would leave all but one stretch idle.
+void share_in_turn(std::span<Visit> visits, Part rank) {
+  for (int64_t i = 0; Visit& visit : visits) visit.mine = rank.takes(i++);
+}
+
+}  // namespace
 
 std::vector<Visit> plan_visits(std::span<const Entry> entries, std::span<const int64_t> chunks,
                                int64_t window_rows) {
@@ -117,23 +138,6 @@ std::vector<Visit> plan_pass(std::span<const Entry> entries, int64_t window_rows
   std::vector<Visit> visits = plan_visits(entries, chunks, window_rows);
   seed ? share_in_stretches(visits, entries, rank) : share_in_turn(visits, rank);
   return visits;
-}
-
-void share_in_stretches(std::span<Visit> visits, std::span<const Entry> entries, Part rank) {
-  const auto same_window = [](const Visit& a, const Visit& b) { return a.window == b.window; };
-  for (const auto window : std::views::chunk_by(visits, same_window)) {
-    int64_t rows = 0;
-    for (const Visit& visit : window) rows += entries[visit.chunk].extent.rows;
-    for (int64_t done = 0; Visit& visit : window) {
-      const int64_t here = entries[visit.chunk].extent.rows;
-      visit.mine = (done + here / 2) * rank.count / rows == rank.index;
-      done += here;
-    }
-  }
-}
-
-void share_in_turn(std::span<Visit> visits, Part rank) {
-  for (int64_t i = 0; Visit& visit : visits) visit.mine = rank.takes(i++);
 }
 
 }  // namespace spate::input

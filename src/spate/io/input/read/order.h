@@ -31,11 +31,6 @@ struct Visit {
 // How many runs of several chunks, such as row groups or compressed files, are read side by side.
 inline constexpr int64_t kOpenRuns = 4;
 
-// Each chunk once, those of a run in their own order. Any stretch of `window_rows` rows is drawn
-// from all parts of the input, as far as the runs allow.
-std::vector<int64_t> shuffled_chunks(std::span<const Entry> entries, int64_t window_rows,
-                                     uint64_t seed);
-
 // Cuts an order into windows of even size, none much over `window_rows`. Within each, chunks are in
 // the input's order.
 std::vector<Visit> plan_visits(std::span<const Entry> entries, std::span<const int64_t> chunks,
@@ -45,10 +40,5 @@ std::vector<Visit> plan_visits(std::span<const Entry> entries, std::span<const i
 // Unless `trial_rows` is 0, it ends with the chunk that makes up that many.
 std::vector<Visit> plan_pass(std::span<const Entry> entries, int64_t window_rows,
                              std::optional<uint64_t> seed, Part rank, int64_t trial_rows = 0);
-
-// Gives each rank one stretch of each window, so that it has few runs to read.
-void share_in_stretches(std::span<Visit> visits, std::span<const Entry> entries, Part rank);
-// For batches that follow the input's order, which would leave all but one stretch idle.
-void share_in_turn(std::span<Visit> visits, Part rank);
 
 }  // namespace spate::input

@@ -1,4 +1,5 @@
-// How a row's weights start and how they learn.
+// What a table's options mean for one row: its first weights, its dropout, and the RowRule by which
+// it learns.
 
 #pragma once
 

@@ -8,6 +8,7 @@
 #include "spate/base/text.h"
 #include "spate/base/trace.h"
 #include "spate/rpc/credentials.h"
+#include "spate/rpc/fork_check.h"
 
 namespace spate::serving {
 namespace {
@@ -75,6 +76,7 @@ class GrpcServer::Calls final : public wire::GRPCInferenceService::CallbackServi
     const auto milliseconds = [](std::chrono::milliseconds time) {
       return static_cast<int>(time.count());
     };
+    rpc::refuse_inherited_grpc();
     grpc::ServerBuilder builder;
     builder.RegisterService(this);
     builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
@@ -165,7 +167,7 @@ class GrpcServer::Calls final : public wire::GRPCInferenceService::CallbackServi
 
   void infer(const wire::InferCall& request, size_t bytes, wire::InferReply& reply) {
     service_.require_model(request.model_name(), request.model_version());
-    service_.begin(bytes, [&](Scratch& scratch) {
+    service_.with_scratch(bytes, [&](Scratch& scratch) {
       reply.set_model_name(service_.name());
       reply.set_model_version(scratch.rows.model().digest());
       reply.set_id(request.id());

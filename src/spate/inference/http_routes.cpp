@@ -69,7 +69,7 @@ HttpResponse response_of(const ServedModel& model, std::span<const float> scores
 
 HttpResponse post_score(InferenceService& service, const HttpRequest& request) {
   HttpResponse response;
-  service.begin(request.body.size(), [&](Scratch& scratch) {
+  service.with_scratch(request.body.size(), [&](Scratch& scratch) {
     const int64_t rows = scratch.json.read_rows(request.body, scratch.rows);
     response = response_of(scratch.rows.model(), service.score(scratch.rows, rows));
   });
@@ -78,7 +78,7 @@ HttpResponse post_score(InferenceService& service, const HttpRequest& request) {
 
 HttpResponse post_recommend(InferenceService& service, const HttpRequest& request) {
   HttpResponse response;
-  service.begin(request.body.size(), [&](Scratch& scratch) {
+  service.with_scratch(request.body.size(), [&](Scratch& scratch) {
     const ServedModel& model = scratch.rows.model();
     const Recommendations list =
         service.recommend(scratch.rows, scratch.json.read_history(request.body, scratch.rows));
@@ -101,7 +101,7 @@ size_t json_bytes_of(const HttpRequest& request) {
 
 HttpResponse post_infer(InferenceService& service, const HttpRequest& request) {
   HttpResponse response;
-  service.begin(request.body.size(), [&](Scratch& scratch) {
+  service.with_scratch(request.body.size(), [&](Scratch& scratch) {
     const size_t bytes = json_bytes_of(request);
     HttpInferRequest tensors = scratch.json.read_tensors(request.body.substr(0, bytes),
                                                          request.body.substr(bytes), scratch.rows);
@@ -258,7 +258,7 @@ void HttpRoutes::score_together(std::span<const HttpRequest> requests,
       respond(asker, own);
   };
   try {
-    service_.begin(/*bytes=*/0, score);
+    service_.with_scratch(/*bytes=*/0, score);
   } catch (const std::exception&) {
     return;
   }

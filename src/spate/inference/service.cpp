@@ -52,7 +52,7 @@ std::shared_ptr<const ServedModel> InferenceService::model() const {
                 "the folder holds no model yet. Try again once one is published.");
 }
 
-void InferenceService::begin(size_t bytes, FunctionRef<void(Scratch&)> answer) {
+void InferenceService::with_scratch(size_t bytes, FunctionRef<void(Scratch&)> answer) {
   const std::shared_ptr<const ServedModel> pinned = model();
   const auto use = [&](Scratch& scratch) {
     scratch.rows.start(*pinned);

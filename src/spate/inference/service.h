@@ -38,7 +38,7 @@ class InferenceService {
   std::shared_ptr<const ServedModel> model() const;
 
   // Lends memory whose rows are started on the model of this moment. `bytes` is the request's size.
-  void begin(size_t bytes, FunctionRef<void(Scratch&)> answer);
+  void with_scratch(size_t bytes, FunctionRef<void(Scratch&)> answer);
   std::vector<float> score(RequestRows& request, int64_t rows);
   Recommendations recommend(RequestRows& request, const ListRequest& wanted);
   std::vector<OutputTensor> infer(RequestRows& request, const InferRequest& tensors);

@@ -17,8 +17,9 @@ namespace {
 using input::Chunk;
 
 // Fewer rows than this may be all of one class, or otherwise unfit to tell a schema.
-constexpr int64_t kRowsToTell = 1000;
+constexpr int64_t kRowsToInferSchema = 1000;
 constexpr int64_t kRowsToSettleSchema = 8192;
+constexpr int64_t kMostBadRowsAtStart = 1000;  // before any row has been learnt
 
 int64_t rows_in(std::span<const Chunk> chunks) {
   return std::ranges::fold_left(chunks | std::views::transform(&Chunk::rows), int64_t{0},
@@ -130,16 +131,16 @@ class LiveRun {
     if (base_ && !model_ && (!chunks.empty() || options_.input.weight.empty()))
       continue_base(chunks);
     if (model_) learn(chunks);
-    if (first_) take_first_rows(std::move(chunks));
-    if (!first_) limit_bad_rows();
+    if (first_rows_) take_first_rows(std::move(chunks));
+    if (!first_rows_) limit_bad_rows();
   }
 
   void continue_base(const std::vector<Chunk>& sample) {
     Dataset data = dataset_of(sample);
     Schema schema = data.continue_schema(base_->card.schema);
-    if (rows_in(sample) >= kRowsToTell) schema = data.follow_columns(std::move(schema));
+    if (rows_in(sample) >= kRowsToInferSchema) schema = data.follow_columns(std::move(schema));
     if (const TrainResult& then = base_->card.result;
-        then.live && then.rows < kRowsToTell && base_->card.inputs.base.empty()) {
+        then.live && then.rows < kRowsToInferSchema && base_->card.inputs.base.empty()) {
       observer_.notice(
           fmt::format("the model's columns were told from its first {}, and are now kept. If they "
                       "are wrong, give another --out",
@@ -147,27 +148,27 @@ class LiveRun {
     }
     start(data, std::move(schema));
     base_.reset();  // its open files would keep their space
-    first_.reset();
+    first_rows_.reset();
   }
 
   // A few rows tell little of their columns, and the schema is for good. So a new model is
   // provisional: each time that the rows have grown fourfold it is made anew from them all, until
   // they are enough.
   void take_first_rows(std::vector<Chunk> chunks) {
-    std::ranges::move(chunks, std::back_inserter(*first_));
-    const int64_t rows = rows_in(*first_);
+    std::ranges::move(chunks, std::back_inserter(*first_rows_));
+    const int64_t rows = rows_in(*first_rows_);
     // A new model would take broken rows for the usual ones.
     if (rows == 0 || base_ || (model_ && !model_->gate().is_healthy()) ||
         (rows < 4 * inferred_from_ && !(feed_->ended() && rows > inferred_from_) &&
          (model_ || rows == inferred_from_)))
       return;
     inferred_from_ = rows;
-    Dataset data = dataset_of(*first_);
+    Dataset data = dataset_of(*first_rows_);
     Schema schema;
     try {
       schema = data.infer_schema();
     } catch (const InputError& error) {
-      if (rows >= kRowsToTell || feed_->ended()) throw;
+      if (rows >= kRowsToInferSchema || feed_->ended()) throw;
       return throttle_.notice(
           "schema", fmt::format("waiting for more rows, since so far {}", error.what()), 10);
     }
@@ -175,9 +176,9 @@ class LiveRun {
     publisher_.start_afresh();
     bad_rows_ = 0;
     start(data, std::move(schema));
-    learn(*first_);
+    learn(*first_rows_);
     limit_bad_rows();
-    if (first_ && rows >= kRowsToSettleSchema) first_.reset();
+    if (first_rows_ && rows >= kRowsToSettleSchema) first_rows_.reset();
   }
 
   Dataset dataset_of(const std::vector<Chunk>& sample) {
@@ -208,7 +209,7 @@ class LiveRun {
   void learn(std::span<const Chunk> chunks, bool last = false) {
     const LiveModel::Tally tally = model_->learn(chunks, last);
     publisher_.count(tally);
-    if (tally.rejected > 0) first_.reset();
+    if (tally.rejected > 0) first_rows_.reset();
     if (tally.bad == 0) return;
     bad_rows_ += tally.bad;
     last_fault_ = tally.first_fault;
@@ -224,7 +225,8 @@ class LiveRun {
       throw InputError("{}. There are more bad rows than the {} that --max-bad-rows allows",
                        last_fault_, format_count(options_.input.max_bad_rows));
     }
-    if (bad_rows_ >= kRowsToTell && !publisher_.has_learnt() && model_ && model_->is_caught_up())
+    if (bad_rows_ >= kMostBadRowsAtStart && !publisher_.has_learnt() && model_ &&
+        model_->is_caught_up())
       throw InputError("{}. Every row so far is bad, so check the command", last_fault_);
   }
 
@@ -240,7 +242,7 @@ class LiveRun {
 
   std::optional<LiveModel> model_;
   // All the rows, until the schema is settled.
-  std::optional<std::vector<Chunk>> first_{std::in_place};
+  std::optional<std::vector<Chunk>> first_rows_{std::in_place};
   int64_t inferred_from_ = 0;  // rows
   int64_t bad_rows_ = 0;       // in this process
   std::string last_fault_;
@@ -255,8 +257,6 @@ bool is_live(const Options& options) {
 
 TrainResult train_live(const Settings& settings, Observer& observer, Communicator& ranks) {
   refuse_what_cannot_be_live(settings, ranks);
-  if (!settings.has("out"))
-    throw InputError("train needs --out, the folder to write the model to.");
   const Options options = settings.options();
   Runtime runtime(options);
   ModelWriter folder(options.out, runtime.pool());

@@ -202,8 +202,6 @@ bool validates_on_files(const Options& options) {
 }
 
 Options training_options(Settings settings, std::optional<BaseModel>& base) {
-  if (!settings.has("out"))
-    throw InputError("train needs --out, the folder to write the model to.");
   const std::string folder = settings.options().init_from;
   if (folder.empty()) return settings.options();
 

@@ -19,7 +19,7 @@ struct BaseModel {
   bool in_place = false;  // it is the model in --out
 };
 
-// Checks the settings, and completes them from the base model, which is opened into `base`.
+// The settings, completed from the base model, which is opened into `base`.
 Options training_options(Settings settings, std::optional<BaseModel>& base);
 
 // Whether --valid names data, rather than being "none" or left out.

@@ -9,7 +9,8 @@
 
 namespace spate {
 
-// The most telling first, and no more than an input of that many rows has room for.
+// The most telling first, and no more than an input of that many rows has room for. Their keys
+// are hashed into kCrossKeys, which bounds their rows at about 850 MB over any number of nights.
 std::vector<Cross> choose_crosses(const IdSample& sample, const Schema& schema, int64_t rows);
 
 }  // namespace spate

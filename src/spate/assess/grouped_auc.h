@@ -14,7 +14,8 @@ namespace spate {
 //
 // It counts the positives and negatives of each group at each distinct score, so it is exact up to
 // `most_bins` of those. Past that it gives up what matters less: the scores' last bits while the
-// groups are large, and otherwise half of the groups, chosen by their hashes.
+// groups are large, and otherwise half of the groups, chosen by their hashes. By default it takes
+// at most 96 MiB.
 class GroupedAuc {
  public:
   explicit GroupedAuc(size_t most_bins = size_t{1} << 21) : most_bins_(most_bins) {}

@@ -14,7 +14,7 @@ namespace spate {
 
 // The first rows wait until it is known which values are the commonest among them. Those get
 // slices, as do later values while there is room, and all others share one. So every slice has all
-// the rows of its value.
+// the rows of its value. A slice takes at most 6 MiB for each label.
 class Slicer {
  public:
   struct Limits {

@@ -3,6 +3,8 @@
 //
 // A step pulls before it pushes, and a pass takes back what the pass before it counted. So in
 // training the counts are those of earlier rows alone, and never hold a row's own label.
+// Scoring sees them all. They fade by the table's half-life. A regression target counts as clicked
+// where it is above its mean.
 
 #pragma once
 

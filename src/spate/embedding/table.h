@@ -3,6 +3,10 @@
 // What it holds is a function of the options and the pushes alone. It does not depend on the number
 // of threads, or on whether the table was saved and restored on the way.
 //
+//   Table table({.dim = 16, .max_bytes = 4 * kGiB}, allocator, pool);
+//   table.pull(keys, spaces, rows);  // distinct keys; width() floats for each
+//   table.push({keys, spaces, shows, clicks}, gradients, step);
+//
 // Thread-safe: a push or a restore runs alone, and everything else runs side by side. The allocator
 // and the pool must outlive it.
 

@@ -10,7 +10,7 @@
 
 namespace spate::serving {
 
-// It asks after model.json a few times a second, which works on any file system and through links
+// It asks after model.json fifty times a second, which works on any file system and through links
 // that are moved. One thread at a time may use it.
 class FolderWatcher {
  public:

@@ -17,6 +17,8 @@ inline constexpr int64_t kMaxRequestRows = 65'536;
 inline constexpr int64_t kMaxRequestCells = 4 << 20;  // rows times the model's columns
 
 inline constexpr int kMaxConnections = 4096;
+// The queue has the requests over 16 KiB (4 KiB of tensors) or of many rows, those for lists, and
+// gRPC's.
 inline constexpr size_t kMaxQueuedRequests = 256;
 // Of all the bodies that are being received or are waiting, beyond the first part of each.
 inline constexpr size_t kMaxBufferedBytes = 256 * kMiB;

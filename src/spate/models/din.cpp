@@ -12,6 +12,7 @@ namespace {
 constexpr int kJudgeWidth = 32;
 
 // Vectors start small, and products of them would be too faint to learn from unless normalised.
+// An item's weight multiplies the one that it has in the list's own pooling.
 Var attend(const std::string& name, const History& history) {
   const Var candidate = history.for_each_item(normalize(history.candidate));
   const Var item = normalize(history.vectors);

@@ -18,7 +18,8 @@ Var dense(const std::string& name, std::vector<Var> inputs, int64_t outputs,
 // One output for each row.
 Var output_layer(const std::string& name, std::vector<Var> inputs, float bias);
 
-// Layers with ReLU, each followed by normalisation and dropout if they are asked for.
+// Layers with ReLU, each followed by normalisation and dropout if they are asked for. Normalisation
+// has no gain or shift, since the next layer supplies those.
 struct Perceptron {
   std::vector<int> widths;
   bool normalize = false;

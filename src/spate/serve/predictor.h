@@ -1,7 +1,8 @@
 // Scores raw rows, or recommends items, inside a program that serves requests.
 //
 // It holds the weights and nothing that only training needs. Once it is made, it reads its folder
-// only in refresh().
+// only in refresh(). It runs on the CPU, and changes no setting of the process. The first calls on
+// each thread take some tens of milliseconds, while code is generated.
 
 #pragma once
 
@@ -24,7 +25,8 @@ class ModelSlot;
 }
 
 // One column of some rows, as the text that a log would hold. A column of one row stands for every
-// row, as a user does beside many candidates.
+// row, as a user does beside many candidates. An empty value is missing. A list or a vector is text
+// with the model's separators, unless it has `offsets`. Of a side table, only the key is needed.
 struct Column {
   std::string_view name;
   std::span<const std::string_view> values;
@@ -44,11 +46,12 @@ struct Recommendations {
 };
 
 // Any number of threads may call it at once. It throws InputError for a model that cannot be read,
-// and for rows that lack a column or hold a value that `spate predict` would refuse.
+// and for rows that lack a column or hold a value that `spate predict` would refuse. The message
+// names the column, and the row from 1. An optional column may be left out.
 class Predictor {
  public:
   // A call runs on the thread that makes it. With more `threads`, all calls share that many less
-  // one, which help with those of many rows. Scores do not depend on the number.
+  // one, which help with those of over 128 rows. Scores do not depend on the number.
   explicit Predictor(const std::string& folder, int threads = 1);
   Predictor(Predictor&&) noexcept;
   Predictor& operator=(Predictor&&) noexcept;

@@ -11,7 +11,8 @@ struct Moments {
   double deviation = 0;
 };
 
-// The range of the values that are not outliers.
+// The range of the values that are not outliers. Those are the farthest 3 values (or 1 in 4,000) if
+// they lie 10 times as far from the median as any other, or up to 1% of the values at 1,000 times.
 struct Inliers {
   double low = 0;
   double median = 0;

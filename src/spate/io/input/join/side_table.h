@@ -1,5 +1,6 @@
 // A side table as a model keeps it: each row's key, and its columns encoded as a Block's are. So it
-// holds no raw ID, and joining a row is a lookup and a copy.
+// holds no raw ID, and joining a row is a lookup and a copy. A row takes about 20 bytes, and 8 more
+// for each ID, 12 for each item of a list and 4 for each number.
 
 #pragma once
 

@@ -8,6 +8,10 @@
 #
 # Do not add --no-kill. Slurm would then keep a job that has lost a server's machine, or the one
 # that runs this script, where it now requeues it.
+#
+# A job that is cancelled, requeued or pre-empted has Slurm's KillWait for its servers to save.
+# `scancel --full --signal=TERM` kills them at once. Every worker gets the same arguments, so leave
+# out --trace.
 #SBATCH --nodes=8 --ntasks-per-node=1 --exclusive --requeue --open-mode=append
 set -euo pipefail
 

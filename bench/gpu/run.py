@@ -3,6 +3,18 @@
 
 A GPU is often lent for a short time, so every stage runs whatever became of those before it, and
 each has a deadline. Their output, the traces and summary.json are left in --out.
+
+The stage `tests` runs the CUDA cases of every suite, with NCCL on one rank, and `memcheck` and
+`synccheck` run the kernels' cases under compute-sanitizer. `digests` checks that a model does not
+depend on how much of its table is on the GPU. `traces` traces the job and the default model.
+`spate` times the job, `spate-host-table` does so with --device-table 0, and `spate-far-ahead` with
+--scope-limit 0. `pytorch`, `pytorch-compiled` and `pytorch-host-table` time it in PyTorch, in bf16.
+
+The job is DeepFM of dimension 16, over 26 ID fields and 13 numbers. IDs follow a power law over the
+sizes of Criteo's vocabularies, 34 million in all. The target is twice the better rate of PyTorch
+with its table on the GPU. Spate parses text, deduplicates on the host, grows its table, and
+measures log loss and AUC. PyTorch starts from IDs in pinned memory and a table of full size
+(2.4 GB), deduplicates on the GPU, and measures log loss.
 """
 
 from __future__ import annotations

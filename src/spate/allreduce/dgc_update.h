@@ -1,5 +1,14 @@
 // Deep Gradient Compression (Lin et al., ICLR 2018): each rank sends only the largest values of its
-// dense update, and keeps the rest until they have grown. docs/dgc.md has the equations.
+// dense update, and keeps the rest until they have grown. docs/systems.md has the equations.
+//
+// The paper has no recipe for Adam. Here each rank scales its gradient by its own second moment
+// before it holds any back, so that values compete on the scale at which they will move the
+// weights.
+//
+// When compression starts, a rank's moment is the optimiser's over the number of ranks. Steps count
+// from when the model was first compressed. The ranks gather each other's entries, each a 32-bit
+// index and a value, unless a dense all-reduce of the chosen values is fewer bytes. A model that
+// goes on uncompressed keeps the moments, and drops what had yet to be sent.
 
 #pragma once
 

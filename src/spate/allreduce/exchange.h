@@ -1,4 +1,7 @@
 // Collectives on a device's tensors, which run beside the compute stream.
+//
+// Rows and votes are on the host whatever the device, and use a Communicator. Only dense gradients
+// can use NCCL, so only they need this second interface.
 
 #pragma once
 

@@ -3,6 +3,11 @@
 // Every rank makes each call, those of RoutedKeys too, with its own keys or with none. Only
 // distinct keys, their rows and their gradients travel. A key's holder sums what the ranks push, in
 // rank order, and applies it once: just as if one process had seen all their rows.
+//
+// Keys depend on the input alone, so if every rank has an accelerator, the next step's are routed
+// while it finishes this one. Rows have to wait for the push, since any rank may have changed any
+// of them. Without NCCL the host first carries the dense gradients, so routing overlaps only the
+// end of the step.
 
 #pragma once
 

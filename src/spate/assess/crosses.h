@@ -1,4 +1,7 @@
 // Which pairs of fields say more about the target together than apart.
+//
+// A cross is one more key of the batch. It uses only the counts of its row, and only a small input
+// can afford to leave the rest unused.
 
 #pragma once
 

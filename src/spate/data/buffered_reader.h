@@ -4,6 +4,14 @@
 // stay on the host. Events order both directions: compute waits for the copy, and a slot's memory
 // is not reused until compute has finished with it. That memory is reused by way of the allocator's
 // pools, so a batch that the consumer keeps is never overwritten.
+//
+// An input in pinned memory or on another device is copied without staging, and one that is already
+// on the target is shared. Ragged offsets and weights travel with their values. The host waits for
+// the device only when compute is a whole ring behind, and then once a batch.
+//
+// Reading is work of the task pool and not of a thread of its own, so the pool's threads are the
+// whole budget. With one thread it happens inside next(). A trace shows the consumer's waits as
+// `wait for input`.
 
 #pragma once
 

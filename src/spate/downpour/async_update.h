@@ -1,5 +1,8 @@
 // A training thread's dense update in Downpour (Dean et al., 2012): it sends its gradients off
 // without waiting, and takes whichever weights the puller has by the next step.
+//
+// With n threads in the whole job, a gradient is about 1.7 n updates old. docs/systems.md lists
+// what keeps that from harming the model.
 
 #pragma once
 

@@ -8,6 +8,10 @@
 // A pass closes only after an audit has found all its windows in every server's checkpoint. The
 // others are leased again. So it need not know which server restarted, or when.
 //
+// The holder of the lease that closes a pass has each server save and drop that pass's later
+// pushes. It then validates, has the servers keep the model if its loss is under the lease's bar,
+// and reports. Only then is it decided whether to stop.
+//
 // When early stopping ends the passes, a job that held rows out goes back to the model that it
 // kept, and makes a final pass over those rows.
 //
@@ -37,6 +41,7 @@ class Coordinator {
   void release(uint64_t worker);
   // Takes the most `windows_trained` that a worker has been told of. Any beyond its own count were
   // lost with this server, and are fresh again.
+  // If all those workers were killed too, such windows are trained again but not counted.
   void catch_up(int64_t windows_trained);
 
   const QueueOptions& options() const { return options_; }

@@ -17,7 +17,8 @@ struct QueueOptions {
   int64_t checkpoint_every = 0;  // steps between copies to the model's folder; 0 for never
   double lease_seconds = 10;
   // A window is leased beside n others once the model has made this many steps times n squared. A
-  // young model moves fast, and a stale gradient does it more harm.
+  // young model moves fast, and a stale gradient does it more harm. AdaGrad's steps shrink with the
+  // root of time, so the delay that they bear grows with it.
   int64_t slow_start = 16;
   int64_t final_windows = 0;  // of the held-out rows; 0 for no final pass
 };

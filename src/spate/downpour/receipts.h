@@ -1,5 +1,10 @@
 // Which windows a server has had every update of. They are saved with its weights, so a restart
 // takes back the receipts of just those windows whose updates it takes back.
+//
+// A server that is killed goes back to its checkpoint, perhaps with no call to notice it. So a job
+// does not watch for restarts, but checks what has been saved. At the end of a window, a thread
+// tells each server the numbers of that window's pushes, and a server that has them all takes a
+// receipt. The Coordinator's audit collects the receipts from the servers' checkpoints.
 
 #pragma once
 

@@ -6,6 +6,7 @@
 //
 // While a row is on a device, the weights that it learns are stale here, and its slot there stands
 // in the accumulator's place. The sign bit tells them apart.
+// So rows have one size whatever the device, and a cap on memory evicts the same ones.
 
 #pragma once
 

@@ -3,6 +3,9 @@
 // Only a row's weights and its accumulator depend on gradients. Admission, counts, dropout and
 // eviction depend on the input alone, so the host does those before the step, and never has to see
 // a gradient. To it, a slot is bytes to store.
+//
+// The plan has 8 bytes for each key: its slot, whether it is read, whether it learns, and how long
+// it was idle. New rows get their first values on the host. A slot costs the host 16 bytes.
 
 #pragma once
 

@@ -2,6 +2,9 @@
 //
 // Once the pools have grown to fit a step, a step asks the system for nothing. Freed memory may be
 // lent again at once, so a buffer has to be kept for as long as queued work uses it.
+//
+// A trace gets two counters for each place: `host memory` is the bytes in use, and `host block` is
+// the number of the block just lent or returned.
 
 #pragma once
 
@@ -80,7 +83,7 @@ class Buffer {
 };
 
 // A place's figures at one instant. A buffer counts as its size rounded up to the place's
-// alignment.
+// alignment, which is 64 bytes on the host and 256 on a device.
 struct MemoryUsage {
   Place place;
   size_t used = 0;

@@ -2,6 +2,16 @@
 //
 // It has no notion of streams. Memory that is freed may be lent again at once, so whoever queues
 // work on a block keeps it until that work is done.
+//
+// When it has to grow:
+// - A request above a quarter of a refill gets a chunk of its own size and a sixteenth more. Under
+//   a limit, that chunk is only ever lent whole.
+// - A request above 16 refills, or above the first chunk if that is larger, goes straight to the
+//   system and back. It is still counted.
+// - Under a limit, a chunk size that is at its default is cut to at most an eighth of the limit.
+// - Before it gives up, it hands back its wholly free chunks, and then tries smaller chunks.
+//
+// Under AddressSanitizer, its free host memory is poisoned.
 
 #pragma once
 

@@ -1,4 +1,7 @@
 // What every recommender shares: the item's tower, the input of the user's, and the loss.
+//
+// A user has no row in the table. So new users need no training, the table does not grow with them,
+// and a model holds nothing of them.
 
 #pragma once
 

@@ -2,6 +2,15 @@
 // and add to those rows' gradient, so the pooled vectors and their gradient are never made.
 //
 // Each gives the same result as the plain form, up to rounding.
+//
+// Pooling is linear, so a layer can multiply each distinct key's row once, and pool the products.
+// Backward, it sums its output's gradient over each key's rows, and takes the gradients of the key
+// and of the weight from that sum. A layer goes by key if suits_matmul(), pairs() unless the batch
+// has lists, and sum() always. Any other operation, join() among them, has the vectors pooled when
+// it first reads them. So no model has to know.
+//
+// Keys are distinct within a slice, and not within the batch. That multiplies a few more of them,
+// but no thread reads another's products, which for a wide layer are far larger than its cache.
 
 #pragma once
 

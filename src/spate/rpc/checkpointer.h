@@ -2,6 +2,10 @@
 // what it has saved. Private to this folder.
 //
 // The folder is an ordinary model folder that only ever holds a checkpoint.
+//
+// Unless it is given an interval, it rests nine times as long as the last save took and at least a
+// second, but not past an eighth of the job's steps. Pushes wait while changed rows are handed to
+// the system, but not for the disk. Pulls go on.
 
 #pragma once
 

@@ -1,5 +1,8 @@
 // Puts a model on the servers, has them save it, and fetches what they saved. All of it goes in
 // pieces, so the model need not fit in the worker's memory.
+//
+// A model is fetched as copies of the servers' files. So nothing has to hold a table still over a
+// network, and a later checkpoint copies only its deltas.
 
 #pragma once
 

@@ -18,7 +18,8 @@
 
 namespace spate {
 
-// What a run learns from, by content and not by path.
+// What a run learns from, by content and not by path. The signature is a MinHash: the 16 least of
+// the rows' hashes.
 struct RunInputs {
   std::string data;        // a hash; empty for a pipe
   std::string valid;       // a hash of --valid's files, "held out" or "none"

@@ -4,6 +4,9 @@
 // event has fired, which is polled, not waited for. So the host can run ahead of the device, and
 // the pools need no notion of streams. A step's part is to put in its scope, by set() or hold(),
 // every buffer that it queues work on.
+//
+// A trace shows its phases as `queue step`, `seal step`, `drop scopes`, `wait at scope limit` and
+// `wait for all steps`.
 
 #pragma once
 

@@ -1,4 +1,5 @@
 // How the learning rates fall towards the end of a pass, so that its model is not one noisy step.
+// It follows the reader's progress, so it has no state for modes or checkpoints to carry.
 
 #pragma once
 

@@ -3,6 +3,13 @@
 // For each step the host sends a plan, and the rows that the slab lacks. It waits for nothing, so
 // it can run ahead. Every update happens on the device, so the result depends neither on the size
 // of the slab, nor on timing, nor on when the rows are flushed.
+//
+// When the slab is nearly full, its stalest rows are copied to the host some steps before their
+// slots are wanted. A row that is used again meanwhile stays. Before a checkpoint, at the end of a
+// pass and when the slab grows, all rows are written back and the slab starts empty. So slots are
+// never saved.
+//
+// A trace has the counters `rows on the device` and `rows sent to the device`.
 
 #pragma once
 

@@ -3,6 +3,10 @@
 // Each thread takes a slice of the batch's rows forward and backward on a tape of its own, with its
 // own kernels and memory. Then the slices' gradients are added up, in their order. So the threads
 // meet twice, however many layers there are, and the result does not depend on their timing.
+//
+// Around those two phases, the pull, any weight decay, the optimiser and the push are each one loop
+// that all threads share. Among ranks, the exchange of dense gradients starts only after the sum,
+// unless there is just one slice.
 
 #pragma once
 

@@ -46,6 +46,8 @@ struct StepperOptions {
 class StepScope {
  public:
   // `replay` puts those values that the scope lacks in another, when one is first wanted.
+  // A sliced step is run again in one piece for that, so it keeps nothing for a fetch that may not
+  // come, and a watcher cannot change the result.
   StepScope(const Scope& scope, const Compute& compute, std::function<void(Scope&)> replay)
       : scope_(scope), compute_(compute), replay_(std::move(replay)) {}
 

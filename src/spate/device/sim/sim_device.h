@@ -3,6 +3,8 @@
 // It has memory of its own, and streams that run on their own threads with seeded delays. It is
 // strict where a GPU would silently corrupt: see checker.h. After a fault, every copy, launch and
 // wait on the host throws a DeviceError that describes it.
+//
+// It cannot see the host touch pinned memory that a stream is using. ThreadSanitizer can.
 
 #pragma once
 

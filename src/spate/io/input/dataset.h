@@ -48,6 +48,7 @@ struct TrainingOrder {
   bool same_period = false;
   bool only_held_out = false;  // give the rows that are otherwise left out
   // Unless 0, every second pass of shuffled rows is a trial, and ends after about this many.
+  // As a pass of the reader, a trial has no state for modes or checkpoints to carry.
   int64_t trial_rows = 0;
   // Of the checkpoint that is resumed. Under 1, rows are drawn, mixed and left unclamped as its
   // release did.

@@ -1,5 +1,8 @@
 // A parsed chunk, as columns of text or numbers. It is all that encoding and inference see of a
 // format.
+//
+// A number is the one that the cell's text would give, and the column's Spelling then makes the
+// key. So one rule serves all formats, and a model keeps the rule that it was trained under.
 
 #pragma once
 

@@ -8,7 +8,7 @@ namespace {
 
 // Every field's frequent rows correct a batch's common error, each as if it were alone, and so does
 // every step that is under way. Undamped, they overshoot, and AdaGrad then slows those rows for
-// good.
+// good, even with two threads. The share of that error which is left still calibrates the model.
 StepperOptions damped(StepperOptions options) {
   options.common_error_damping = std::max(options.common_error_damping, 0.875F);
   return options;

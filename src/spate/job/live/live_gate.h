@@ -1,5 +1,6 @@
 // The gate of a live run. It judges rows before they are learnt, so a model never has to be taken
 // back, and the run goes on by itself once the stream is sound again.
+// That costs a forward pass.
 //
 // Rows are judged in blocks, which are long enough to show the rate of a rare label. Streams come
 // in bursts, so it takes several broken blocks in a row to close the gate, and as many sound ones

@@ -1,5 +1,6 @@
 // Commits a live model now and then, each time with the feed's position. That commit is also all
 // that a restart needs, so a live run has no checkpoints.
+// Weights and position cannot part, so a kill neither loses nor repeats a row.
 
 #pragma once
 

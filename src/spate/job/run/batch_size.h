@@ -1,4 +1,7 @@
 // The default size of a batch, and what keeps a large one from learning less.
+//
+// The common error is taken in each slice of a step. So a damped run on other threads or ranks
+// learns as well, but does not reach the same weights to rounding.
 
 #pragma once
 

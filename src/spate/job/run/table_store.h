@@ -3,6 +3,10 @@
 //
 // Among ranks, each has one and makes the same calls. A rank answers for the keys that it holds,
 // and the ranks' usages and digests add up to the table's.
+//
+// An asynchronous worker makes and loads its table here too. It closes passes and releases the job
+// through RemoteStore, since those belong to the job, which outlives it, and take in the dense
+// weights as well.
 
 #pragma once
 

@@ -2,6 +2,7 @@
 // operand, by Spate's own loops if it is thin, and otherwise through oneDNN.
 //
 // The choice goes by shapes and counts, never by timing, so that runs repeat.
+// The thresholds for AVX-512 and bf16 are estimates: only AVX2 has been timed.
 
 #pragma once
 

@@ -53,6 +53,7 @@ struct LogPartition {
 
 // What a listwise loss takes a row's label and output for. Its share of a group goes by the grade
 // that the output predicts, so the loss is least where the pointwise one is (Bai et al., 2023).
+// Scores then keep their unit, so the gate, the metrics and the exported graph need nothing new.
 struct Grading {
   struct LogGrade {
     float value, slope;

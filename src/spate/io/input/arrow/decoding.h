@@ -1,4 +1,5 @@
 // Runs Arrow's decoders on bytes that may be damaged, or stand for far more than they take.
+// A few bytes can stand for gigabytes, and only the allocator sees that in time.
 
 #pragma once
 

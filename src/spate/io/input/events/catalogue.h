@@ -36,6 +36,11 @@ class Catalogue {
   void add_taker(int32_t item) { items_[item].takers += 1; }
 
   // Beside the side tables. restore() throws InputError if they are damaged.
+  //
+  // `catalogue/records` is little-endian bytes, padded with zeros to whole words. Each item has its
+  // ID and then its features, each after a uint32 of its size. The features are a uint32 of the
+  // size of its float32 numbers, those numbers, and for each field a uint32 count of uint64 keys,
+  // each followed by its float32 weight.
   void save(NamedTensors& saved, Allocator& allocator) const;
   static Catalogue restore(const NamedTensors& saved);
 

@@ -1,4 +1,7 @@
 // Deals users' events into a recommender's training batches, with their negatives.
+//
+// Negatives are rows of the batch, so they are pulled, sharded and pushed as any rows are. Each
+// block has its own, and slices and ranks take whole blocks, so their number changes no result.
 
 #pragma once
 

@@ -1,4 +1,7 @@
 // Which rows are kept from training until a model has been chosen and measured on them.
+//
+// A final pass then learns them. That costs far less than training again on all rows, and leaves
+// the latest rows freshest.
 
 #pragma once
 

@@ -2,6 +2,7 @@
 //
 // Every pass wants each chunk once, so none is worth more than another. The cache keeps those that
 // come first, until it is full, and never trades one for another.
+// Its memory is its own, so it can give all of it back.
 
 #pragma once
 

@@ -1,4 +1,10 @@
 // The first scan of the input: where each file's chunks are, and what they hold.
+//
+// Chunks are cut by their count of records, and not of bytes. So rows with quoted newlines can be
+// shuffled too, errors have exact line numbers, and the same scan hashes the input for --resume.
+//
+// Among ranks, each file is surveyed by one. Every rank then infers the schema from the same
+// sample, and parses only its own chunks.
 
 #pragma once
 

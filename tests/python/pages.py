@@ -3,12 +3,11 @@
 import contextlib
 import re
 import shutil
-import socket
 import subprocess
 from pathlib import Path
 
 import made_logs
-from program import result, write_rows
+from program import free_address, result, write_rows
 
 ROOT = Path(__file__).parents[2]
 
@@ -57,11 +56,6 @@ def lay_out(clicks, tomorrow):
     write_rows("requests.csv", made_logs.requests(100))
     result("train", "clicks.csv", "--label", "clicked", "--epochs", 1, "--out", "model")
     shutil.copytree("model", "yesterday")
-
-
-def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
 def run_examples(page, pytorch=False):

@@ -13,7 +13,7 @@ PAGES = [
 
 def test_the_examples_are_found():
     names = {page.stem for page in PAGES}
-    assert names >= {"README", "cluster", "model-format", "nightly", "python", "servers", "usage"}
+    assert names >= {"README", "cluster", "model-format", "python", "recommending", "training"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -76,6 +76,8 @@ class TableStepper:
         self._passes: set[int] = set()  # that those came from
         self._passes_since_step = 0
         self._loaded_digest = self._pushes = 0
+        self.rows = 1  # that the loss of the current forward pass is the mean over
+        self._knows_rows = False
         _steppers.add(self)
 
     def has_peers(self) -> bool:
@@ -86,9 +88,16 @@ class TableStepper:
         self._loaded_digest = int(saved["rows.weights"].view(np.uint32).sum(dtype=np.uint64))
         self._pushes = 0
 
+    def note_rows(self, rows: int) -> None:
+        """The first lookup after a backward pass decides. Later ones, such as that of flattened
+        negatives, must be scaled alike, or the sum of their gradients could even change sign."""
+        if not self._knows_rows:
+            self.rows, self._knows_rows = rows, True
+
     def receive(self, gradients: RowGradients, rows: int) -> Tensor:
         """Takes those of one call of the module, within backward(). Returns the proxy's."""
         backward_pass = torch._C._current_graph_task_id()
+        self._knows_rows = False
         if self._is_mean:  # the table's rates are for the summed loss
             gradients = gradients.times(rows)
         if not any(self in _steppers_of(optimizer) for optimizer in list(_optimizers)):

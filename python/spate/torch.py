@@ -136,7 +136,7 @@ class Embedding(torch.nn.Module):
 
     It takes the options of `spate train` for the table and for servers. With a reader's `schema`,
     IDs are admitted as training admits them. `reduction` says whether the loss is the mean or
-    the sum over a step's rows.
+    the sum over a step's rows, which are the first dimension of the step's first lookup.
 
     The ranks of a torch.distributed job keep their tables equal, unless `distributed=False`.
     Processes that give the same `name` share one table on servers, each at its own pace, and it
@@ -195,6 +195,8 @@ class Embedding(torch.nn.Module):
             ids = Ids.of(ids)
         if self.training and self.proxy.requires_grad and ids.uses is not None:
             self._stepper.proxy = self.proxy  # which something may have replaced
+            if torch.is_grad_enabled():
+                self._stepper.note_rows(ids.shape[0] if ids.shape else 1)
             vectors = _Pull.apply(self.proxy, self._store, self._stepper, ids)
         else:
             vectors = _pooled(self._store.look_up(ids.keys.numpy()), ids)
@@ -259,7 +261,7 @@ class _Pull(torch.autograd.Function):
     def forward(
         ctx: Any, _proxy: Tensor, store: _core.EmbeddingStore, stepper: TableStepper, ids: Ids
     ) -> Tensor:
-        ctx.stepper, ctx.ids = stepper, ids
+        ctx.stepper, ctx.ids, ctx.rows = stepper, ids, stepper.rows
         return _pooled(store.pull(ids.keys.numpy(), ids.spaces.numpy()), ids)
 
     @staticmethod
@@ -268,7 +270,7 @@ class _Pull(torch.autograd.Function):
         summed = ids.uses.pool(gradient.detach().contiguous()).cpu()
         given = (ids.keys, ids.spaces, ids.shows, ids.clicks, summed)
         gradients = RowGradients(ids.epoch, *(tensor.numpy() for tensor in given))
-        return ctx.stepper.receive(gradients, ids.shape[0] if ids.shape else 1), None, None, None
+        return ctx.stepper.receive(gradients, ctx.rows), None, None, None
 
 
 def _pooled(rows: NDArray[np.float32], ids: Ids) -> Tensor:

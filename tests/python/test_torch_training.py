@@ -361,3 +361,21 @@ def test_ranks_that_disagree_get_errors(ranks, job):
         assert found["other rows"].startswith("PeerError: after 1 s, not every rank has made")
         assert found["other seeds"].startswith("InputError: the ranks' tables differ")
     assert (job / "alone").read_text().startswith("PeerError: not every rank took this step")
+
+
+@pytest.mark.parametrize("has_optimizer", [True, False])
+def test_the_shape_of_a_later_lookup_does_not_change_the_step(has_optimizer):
+    def learnt(shape):
+        embedding = Embedding(2)
+        optimizer = torch.optim.SGD(embedding.parameters(), lr=0.1) if has_optimizer else None
+        positives, negatives = torch.arange(8) % 2, (torch.arange(40) % 3).view(shape)
+        for _ in range(2):
+            with torch.no_grad():
+                embedding(torch.arange(1))
+            (-embedding(positives).mean() + 0.5 * embedding(negatives).mean()).backward()
+            if optimizer:
+                optimizer.step()
+        return embedding.eval()(torch.arange(3))
+
+    torch.testing.assert_close(learnt((40,)), learnt((8, 5)))
+    torch.testing.assert_close(learnt((1, 40)), learnt((8, 5)))

@@ -12,7 +12,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
 from spate._errors import InputError
-from spate._estimator import Estimator, weights_of, with_parameters
+from spate._estimator import Estimator, Weights, weights_of, with_parameters
 
 
 @with_parameters("class_weight")
@@ -38,15 +38,21 @@ class Classifier(ClassifierMixin, Estimator):
             count = "one class" if len(classes) == 1 else f"{len(classes)} classes"
             raise InputError(f"Only binary classification is supported, and y has {count}.")
 
-        if self.class_weight is not None:
-            own = np.ones(len(labels)) if weights is None else weights
-            if self.class_weight == "balanced":  # each class gets half of all the weight
-                totals = np.bincount(labels, own)
-                by_class = totals.mean() / np.where(totals > 0, totals, np.inf)
-            else:
-                by_class = compute_class_weight(self.class_weight, classes=classes, y=y)
-            weights = own * by_class[labels]
-        self._train(X, "label", labels, weights)
+        if self.class_weight == "balanced":  # each class gets half of all the weight
+            totals = np.bincount(labels, weights)
+            by_class = totals.mean() / np.where(totals > 0, totals, np.inf)
+        else:
+            by_class = compute_class_weight(self.class_weight, classes=classes, y=y)
+
+        def encode(y: NDArray[Any], weights: Weights) -> tuple[NDArray[Any], Weights]:
+            if not np.isin(y, classes).all():  # the engine reads 0 and 1, and names anything else
+                return y, weights
+            labels = (y == classes[1]).astype(np.int64)
+            if self.class_weight is None:
+                return labels, weights
+            return labels, by_class[labels] * (1 if weights is None else weights)
+
+        self._train(X, "label", np.asarray(y), weights, encode)
         self.classes_ = classes
         return self
 

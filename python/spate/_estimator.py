@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from inspect import Parameter, Signature
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +24,7 @@ from spate._model import train
 from spate._settings import Option, Table, is_pandas_frame, settings_of
 
 _E = TypeVar("_E", bound="Estimator")
+Weights: TypeAlias = NDArray[np.float64] | None
 
 
 def _seed_of(state: Any) -> int:
@@ -79,16 +80,44 @@ class Estimator(BaseEstimator):
         inputs.allow_nan = inputs.categorical = inputs.sparse = inputs.string = True
         return tags
 
-    def _train(self, X: Any, role: str, y: NDArray[Any], weights: NDArray[Any] | None) -> None:
-        """X has been checked. `role` is the option that names y's column."""
+    def _train(
+        self,
+        X: Any,
+        role: str,
+        y: NDArray[Any],
+        weights: Weights,
+        encode: Callable[[NDArray[Any], Weights], tuple[NDArray[Any], Weights]] = lambda *both: (
+            both
+        ),
+    ) -> None:
+        """X has been checked. `role` is the option that names y's column, and `encode` gives the
+        targets and weights that the engine learns from."""
         options = self._options()
+        for name in options.keys() & {"positive", "negative"}:
+            raise InputError(f"an estimator takes its classes from y. Leave out {name}.")
+        target = options.setdefault(role, f"__{role}__")
+        weight = options.get("weight", "__weight__")
         table = _table_of(X)
         columns = None if sparse.issparse(X) else table.column_names
-        table = _with_column(table, options, role, y)
+        y, weights = encode(y, weights)
+        table = table.append_column(target, pa.array(y))
         if weights is not None:
             if not weights.any():
                 raise InputError("every row's weight is zero, so there is nothing to learn.")
-            table = _with_column(table, options, "weight", weights)
+            table = table.append_column(weight, pa.array(weights))
+            options["weight"] = weight
+
+        if isinstance(options.get("valid"), Table):
+            valid = _table_of(options["valid"])
+            given = {n: valid[n].to_numpy() for n in (target, weight) if n in valid.column_names}
+            if target not in given:
+                raise InputError(f"valid has no column {target!r}. Name y's column in {role}=.")
+            valid_y, valid_weights = encode(given[target], given.get(weight))
+            valid = valid.drop_columns(list(given)).append_column(target, pa.array(valid_y))
+            if weights is not None:
+                own = np.ones(len(valid)) if valid_weights is None else valid_weights
+                valid = valid.append_column(weight, pa.array(own))
+            options["valid"] = valid
         self.model_, self._columns = train(table, **options), columns
 
     def _scores(self, X: Any) -> NDArray[np.float64]:
@@ -125,7 +154,7 @@ class Estimator(BaseEstimator):
         return validate_data(self, X, reset=reset, skip_check_array=True)
 
 
-def weights_of(sample_weight: ArrayLike | None) -> NDArray[np.float64] | None:
+def weights_of(sample_weight: ArrayLike | None) -> Weights:
     return None if sample_weight is None else column_or_1d(sample_weight, dtype=np.float64)
 
 
@@ -152,11 +181,3 @@ def _table_of(X: Any) -> pa.Table:
     if isinstance(X, Table):
         return pa.table(X)
     return pa.table({f"x{i}": array_of(column) for i, column in enumerate(X.T)})
-
-
-def _with_column(
-    table: pa.Table, options: dict[str, Option], role: str, values: NDArray[Any]
-) -> pa.Table:
-    name = str(options.get(role) or f"__{role}__")
-    options[role] = name
-    return table.append_column(name, pa.array(values))

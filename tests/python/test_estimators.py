@@ -46,6 +46,30 @@ def test_weights_are_a_weight_column(rows):
     assert fitted.model_.digest == model.digest
 
 
+@pytest.mark.parametrize("classes", [(1, 2), ("click", "skip"), (False, True)])
+def test_a_validation_table_has_the_classes_and_class_weights_of_y(rows, classes):
+    X, y = rows
+
+    def fitted(classes):
+        named = y.map(dict(enumerate(classes)))
+        valid = X[5000:6000].assign(y=named)
+        estimator = spate.Classifier(label="y", valid=valid, class_weight="balanced", **SMALL)
+        return estimator.fit(X[:5000], named[:5000]).model_.summary
+
+    found, plain = fitted(classes), fitted((0, 1))
+    assert (found["logloss"], found["valid_rows"]) == (plain["logloss"], 1000)
+    assert found["calibration"] == pytest.approx(1, abs=0.3)  # unweighted, it would be over 3
+
+
+@pytest.mark.parametrize(
+    ("parameters", "told"),
+    [({"positive": "0"}, "classes from y"), ({"valid": pd.DataFrame({"a": [1]})}, "in label=")],
+)
+def test_parameters_that_contradict_y_are_refused(rows, parameters, told):
+    with pytest.raises(spate.InputError, match=told):
+        spate.Classifier(**parameters).fit(*rows)
+
+
 def test_cross_validation_of_a_pipeline_of_arrays():
     X, y = make_classification(1_500, n_features=6, random_state=0)
     pipeline = make_pipeline(StandardScaler(), spate.Classifier(model="lr"))

@@ -58,6 +58,11 @@ def test_a_flat_list_is_one_rows_value_only_where_nothing_else_has_rows():
     np.testing.assert_array_equal(model.predict(columns), expected)
 
 
+def test_a_series_is_told_to_become_a_dict(model, frame):
+    with pytest.raises(spate.InputError, match="to_dict"):
+        model.predict(frame.iloc[0])
+
+
 def test_a_column_may_be_an_iterator(model, frame):
     expected = model.predict(frame[:3].to_dict("records"))
     columns = {name: iter(values) for name, values in frame[:3].items()}

@@ -66,6 +66,7 @@ void Console::status(std::string_view line) { print(escape_controls(line) + "\n"
 void Console::training_starts(const Outlook& outlook) {
   passes_ = outlook.passes;
   start_.reset();
+  if (outlook.continues) print("Continuing a model, whose first run found these columns:\n");
   print(outlook.schema.describe() + "\n");
 }
 

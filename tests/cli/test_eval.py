@@ -193,7 +193,7 @@ def test_what_cannot_be_measured_is_refused_with_the_reason(model, other, tomorr
     assert "--by" in refusal("eval", model, tomorrow, "--by", "nothing")
     assert "pipe" in refusal("eval", model, "-", "--baseline", other, input=tomorrow.read_text())
     result("train", tomorrow, "--regress", "price", "--epochs", 1, "--out", "amount")
-    assert "only amounts" in refusal("eval", "amount", tomorrow, "--group", "user")
+    assert "only regression targets" in refusal("eval", "amount", tomorrow, "--group", "user")
     assert '"price"' in refusal("eval", model, tomorrow, "--baseline", "amount")
 
 

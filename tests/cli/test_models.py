@@ -132,7 +132,7 @@ def test_a_missing_amount_is_named():
     Path("log.csv").write_text("user,seconds\na,1.5\nb,\nc,2\n")
     message = refusal("train", "log.csv", "--regress", "seconds", "--out", "model")
     assert "line 3" in message
-    assert 'the amount in column "seconds" is missing' in message
+    assert 'the target in column "seconds" is missing' in message
 
 
 @pytest.mark.parametrize(

@@ -289,6 +289,20 @@ def test_a_recommenders_report_has_none_of_a_click_models_options(sasrec):
     assert not found.keys() & {"--hidden", "--shuffle", "--negative-rate", "--experts"}
 
 
+def test_a_night_says_what_it_continued_and_joined():
+    sizes = save(
+        pd.DataFrame({"strong": planted(500).strong.unique()}).assign(kind="a"), "side.csv"
+    )
+    first = run("train", save(planted(500)), "--join", f"{sizes}:strong", "--out", "model")
+    assert "Continuing" not in first.stderr
+    assert "--init-from" not in options_in("model")
+    digest = result("inspect", "model")["training"]["digest"]
+    night = run("train", save(planted(500, 1)), "--init-from", "model", "--out", "model")
+    assert "Continuing a model" in night.stderr
+    found = options_in("model")
+    assert (found["--init-from"], found["--join"]) == (f"digest {digest}", "8 rows by strong")
+
+
 def test_a_report_rounds_what_the_model_keeps_exactly():
     flags = ["--sparse-lr", "0.040000003", "--epochs", 1, "--out", "model"]
     result("train", save(planted(500)), *flags)

@@ -74,7 +74,7 @@ std::string InputChecks::departure_from(const Norm& usual) const {
     }
     if (target.is_regression() && departs.other_scale(i)) {
       return fmt::format(
-          "the amounts in column {} are on another scale: their mean is {:.4g} and their deviation "
+          "the targets in column {} are on another scale: their mean is {:.4g} and their deviation "
           "{:.4g}, where those are usually {:.4g} and {:.4g}",
           name_of(i), now.mean, now.deviation, then.mean, then.deviation);
     }

@@ -37,9 +37,9 @@ void FolderWatcher::take_up(const std::stop_token& stop) {
   if (whole) malloc_trim(0);
   service_.metrics().count_model(whole ? "loaded" : "updated");
   const auto model = slot.current();
-  log_(fmt::format("Serving {}: {} in {:.3f} s, with {} in its table", model->digest(),
+  log_(fmt::format("Serving {}: {} in {:.3f} s, with {}", model->digest(),
                    whole ? "loaded" : "updated in place", seconds_since(started),
-                   counted(model->card().result.kept.table_rows, "row")));
+                   counted(model->card().result.kept.table_rows, "embedding")));
 }
 
 void FolderWatcher::load_first(const std::stop_token& stop) {

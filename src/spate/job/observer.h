@@ -17,6 +17,7 @@ struct Outlook {
   const Schema& schema;
   std::optional<int64_t> passes;  // absent if validation decides
   Progress start;                 // not zero if it resumes
+  bool continues = false;         // a model, so the schema's figures are of that one's first input
 };
 
 // notice() and status() may be called from any thread, and the rest from the job's own.

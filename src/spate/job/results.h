@@ -71,6 +71,7 @@ struct ModelSummary {
   Schema schema;
   Settings options;
   TrainResult training;
+  std::string base;  // the digest of the model that it continued, if any
   std::vector<Field> fields;
   int64_t dense_weights = 0;
   size_t bytes_on_disk = 0;

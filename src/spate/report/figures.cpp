@@ -29,7 +29,7 @@ Html figure_cell(const Cell& cell) {
 constexpr double kNotableDrift = 0.05;
 
 bool applies(const Figure& figure, const Quality& target) {
-  return figure.of != (target.rmse ? Figure::Of::kLabels : Figure::Of::kAmounts);
+  return figure.of != (target.rmse ? Figure::Of::kLabels : Figure::Of::kRegression);
 }
 
 std::string spelt(const Figure& figure, std::optional<double> value) {

@@ -41,7 +41,7 @@ Html as_html(const Grid& grid);
 std::string_view class_of(Tone tone);
 
 struct Figure {
-  enum class Of { kLabels, kAmounts, kBoth };
+  enum class Of { kLabels, kRegression, kBoth };
   enum class Best { kHighest, kLowest, kOne };
 
   const char* key;  // in JSON
@@ -57,8 +57,8 @@ inline constexpr std::array<Figure, 6> kFigures = {{
     {"logloss", "Log loss", &Quality::logloss, Figure::Of::kLabels, Figure::Best::kLowest},
     {"normalized_entropy", "Normalised entropy", &Quality::normalized_entropy, Figure::Of::kLabels,
      Figure::Best::kLowest},
-    {"rmse", "RMSE", &Quality::rmse, Figure::Of::kAmounts, Figure::Best::kLowest, "{:.5g}"},
-    {"r2", "R²", &Quality::r2, Figure::Of::kAmounts, Figure::Best::kHighest},
+    {"rmse", "RMSE", &Quality::rmse, Figure::Of::kRegression, Figure::Best::kLowest, "{:.5g}"},
+    {"r2", "R²", &Quality::r2, Figure::Of::kRegression, Figure::Best::kHighest},
     {"calibration", "Calibration", &Quality::calibration, Figure::Of::kBoth, Figure::Best::kOne,
      "{:.3f}"},
 }};

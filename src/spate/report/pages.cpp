@@ -130,7 +130,8 @@ Html table_card(const ModelFacts& model) {
   }
   grid.put_largest_first();
   if (grid.rows.empty()) return {};
-  return card("Table sizes", "An embedding for each ID, with its optimiser's state.",
+  return card("Table sizes",
+              "An embedding for each ID or crossed pair of IDs, with its optimiser's state.",
               as_html(grid));
 }
 

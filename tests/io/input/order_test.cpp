@@ -91,7 +91,7 @@ TEST_P(Layouts, InputSortedByAnAmountComesOutMixed) {
   };
   EXPECT_LT(worst_mean(2), 0.5);
   if (GetParam() != "gzip") return;
-  EXPECT_THAT(notices, testing::Contains(says("sorted by the amount in \"n\"")));
+  EXPECT_THAT(notices, testing::Contains(says("sorted by the target \"n\"")));
   EXPECT_GT(worst_mean(1), 0.8);  // an old checkpoint's position is in windows of the old size
 }
 

@@ -28,7 +28,7 @@ std::string kind_text(const Schema& schema, const SchemaColumn& column) {
   if (schema.ranks() && column.kind == Kind::kLabel) return "grade";
   if (const Target* target = target_in(schema, column);
       target != nullptr && target->is_regression())
-    return "amount";
+    return "regression target";
   if (column.is_dropped()) return "dropped";
   if (column.kind == Kind::kVector) return fmt::format("vector of {}", column.scales.size());
   if (column.is_text()) return "words";

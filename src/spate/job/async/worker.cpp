@@ -192,7 +192,8 @@ class Worker final : LeaseHandler {
       run_.observer.notice(
           fmt::format("joining the job after {}", counted(status.total.rows, "row")));
     }
-    run_.observer.training_starts({plan_.card.schema, plan_.schedule.passes, status.progress()});
+    run_.observer.training_starts({plan_.card.schema, plan_.schedule.passes, status.progress(),
+                                   !plan_.card.inputs.base.empty()});
     run_.report.started(status.progress());
   }
 

@@ -155,7 +155,8 @@ OwnFile checked_report_file(const Options& options) {
 void check_group(const Scoring& scoring) {
   if (scoring.options().group.empty() || !scoring.schema().target_names(false).empty()) return;
   throw InputError(
-      "--group gives the AUC of a label, and this model predicts only amounts. For its figures on "
+      "--group gives the AUC of a label, and this model has only regression targets. For its "
+      "figures on "
       "each value of a column, use --by.");
 }
 

@@ -203,7 +203,8 @@ class LiveRun {
     const bool is_news =
         !model_ || !std::ranges::equal(kinds(model_->schema()), kinds(plan.card.schema));
     model_.emplace(std::move(plan), base, reading_, options_.force, runtime_, observer_);
-    if (is_news) observer_.training_starts({model_->schema()});
+    if (is_news)
+      observer_.training_starts({.schema = model_->schema(), .continues = base != nullptr});
   }
 
   void learn(std::span<const Chunk> chunks, bool last = false) {

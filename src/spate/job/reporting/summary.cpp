@@ -2,6 +2,8 @@
 
 #include <ranges>
 
+#include "spate/base/text.h"
+
 namespace spate {
 
 ModelSummary summarise(const ModelReader& model, const std::string& folder, Allocator& allocator) {
@@ -9,6 +11,7 @@ ModelSummary summarise(const ModelReader& model, const std::string& folder, Allo
   ModelSummary summary = {.schema = std::move(card.schema),
                           .options = std::move(card.options),
                           .training = std::move(card.result),
+                          .base = std::move(card.inputs.base),
                           .previous = model.previous()};
   const TableUsage& usage = model.table_usage();
   for (const auto& [index, space] : std::views::enumerate(summary.schema.spaces())) {
@@ -25,12 +28,16 @@ ModelSummary summarise(const ModelReader& model, const std::string& folder, Allo
 
 report::ModelFacts facts_of(const ModelSummary& summary) {
   const TrainResult& training = summary.training;
-  report::ModelFacts facts = {
-      .name = training.model,
-      .summary = fmt::format("{} · {} · digest {}", shape_of(summary), work_of(training),
-                             training.kept.digest),
-      .recommends = summary.schema.events.has_value(),
-      .options = summary.options.in_effect()};
+  report::ModelFacts facts = {.name = training.model,
+                              .summary = fmt::format("{} · {} · digest {}", shape_of(summary),
+                                                     work_of(training), training.kept.digest),
+                              .recommends = summary.schema.events.has_value(),
+                              .options = summary.options.in_effect()};
+  if (!summary.base.empty()) facts.options.emplace_back("--init-from", "digest " + summary.base);
+  for (const Join& join : summary.schema.joins) {
+    facts.options.emplace_back(
+        "--join", fmt::format("{} by {}", counted(join.rows, "row"), printable(join.key)));
+  }
   for (const auto& [name, rows, bytes] : summary.fields)
     facts.tables.push_back({name, bytes, rows});
   return facts;

@@ -156,7 +156,8 @@ TrainResult SyncRun::run() {
     trainer_.stop_by(*buffered(run_.data.same_period_rows(record_.schema, plan.order)));
 
   if (run_.observer.wants_scopes()) stepper_.show_scopes();
-  run_.observer.training_starts({record_.schema, plan.schedule.passes, trainer_.progress()});
+  run_.observer.training_starts(
+      {record_.schema, plan.schedule.passes, trainer_.progress(), !record_.inputs.base.empty()});
   run_.report.started(trainer_.progress());
   table_->begin_pass(trainer_.passes());
   const TrainerHooks hooks = {.after_step = std::bind_front(&SyncRun::after_step, this),

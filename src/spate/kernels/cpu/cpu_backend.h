@@ -1,6 +1,5 @@
 // The tuned CPU path: oneDNN for matrix products and Highway for the rest, both chosen for the
-// processor at run time. A kernel is cut into slices for the task pool, and has finished when
-// launch() returns.
+// processor at run time. A kernel has finished when launch() returns.
 
 #pragma once
 

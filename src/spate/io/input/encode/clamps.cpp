@@ -39,7 +39,7 @@ Clamps::Clamps(std::span<const Block> sample, std::span<const Target> targets, N
 
   for (size_t i = 0; i < targets.size(); ++i) {
     Limits& limits = targets_.emplace_back(
-        -INFINITY, INFINITY, clamp_notice("amounts in column " + quote(targets[i].name)));
+        -INFINITY, INFINITY, clamp_notice("targets in column " + quote(targets[i].name)));
     if (!targets[i].is_regression()) continue;
     const std::vector<double> labels = values_in(sample, &Block::labels, i, targets.size());
     const auto [low, median, high] = find_inliers(labels);

@@ -272,7 +272,7 @@ class Encoder::Run {
         refuse_number(rows_[i], plan.column, text, number.state);
       } else {
         block_.faults.add(rows_[i], [&] {
-          return fmt::format("the amount in column {} is {}. It must be a finite number",
+          return fmt::format("the target in column {} is {}. It must be a finite number",
                              quote(plan.column.name), text.empty() ? "missing" : quote(text));
         });
       }

@@ -63,7 +63,7 @@ void notice_sorted_pipe(Sample start, const Schema& schema, const Reading& readi
 }
 
 std::string sort_key_name(const Target& target) {
-  return target.is_regression() ? "the amount in " + quote(target.name) : "label";
+  return target.is_regression() ? "the target " + quote(target.name) : "label";
 }
 
 }  // namespace spate::input

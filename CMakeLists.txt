@@ -24,6 +24,10 @@ if(SPATE_PYTHON)
   add_dependencies(front_ends spate_python)
 endif()
 
+if(SKBUILD)
+  add_subdirectory(packaging)
+endif()
+
 if(SPATE_TESTS)
   enable_testing()
   add_subdirectory(tests)

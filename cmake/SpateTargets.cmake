@@ -15,6 +15,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
 elseif(CMAKE_UNITY_BUILD)
   list(APPEND spate_flags -Wno-subobject-linkage)  # it takes an included source for a header
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # GCC otherwise spends much of its time collecting its garbage. The code is the same.
+  list(APPEND spate_flags --param=ggc-min-heapsize=786432)
+endif()
 if(SPATE_SANITIZE)
   list(APPEND spate_flags -fsanitize=${SPATE_SANITIZE} -fno-sanitize-recover=all
        -fno-omit-frame-pointer)
@@ -37,12 +41,12 @@ function(spate_is_only_headers library result)
   endif()
 endfunction()
 
-# spate_library(NAME SOURCES files... [PUBLIC targets...] [PRIVATE targets...])
+# spate_library(NAME SOURCES files... [PUBLIC targets...] [PRIVATE targets...] [UNITS patterns...])
 # Declares spate_NAME, which others link as Spate::NAME, here or once it is installed. Under
-# CMAKE_UNITY_BUILD each folder's sources are one unit: headers take most of the time to compile and
-# to lint.
+# CMAKE_UNITY_BUILD its sources are one unit: headers take most of the time to compile and to lint.
+# The folders that match each of UNITS are a unit apart, so a large library can use several cores.
 function(spate_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE;UNITS")
   add_library(spate_${name} STATIC ${arg_SOURCES})
   add_library(Spate::${name} ALIAS spate_${name})
   set_property(GLOBAL APPEND PROPERTY SPATE_LIBRARIES spate_${name})
@@ -67,9 +71,14 @@ function(spate_library name)
 
   set_target_properties(spate_${name} PROPERTIES UNITY_BUILD_MODE GROUP)
   foreach(source IN LISTS arg_SOURCES)
-    cmake_path(GET source PARENT_PATH folder)
+    set(unit ${name})
+    foreach(folders IN LISTS arg_UNITS)
+      if(source MATCHES "^(${folders})/")
+        string(MAKE_C_IDENTIFIER ${folders} unit)
+      endif()
+    endforeach()
     if(source MATCHES "\\.cpp$")
-      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${name}${folder})
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${unit})
     endif()
   endforeach()
 endfunction()

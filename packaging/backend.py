@@ -1,4 +1,8 @@
-"""The build backend that pip calls. It runs `./dev wheel` for the interpreter that pip runs in."""
+"""The build backend that pip calls.
+
+scikit-build-core builds the wheel, but it needs the toolchain's compiler and libraries, which pip
+cannot install. So `./dev wheel` provides those and runs it, for the version of Python that pip has.
+"""
 
 import os
 import shutil

@@ -21,9 +21,9 @@ nanobind_add_module(spate_python STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS NB_DO
 set_target_properties(spate_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(spate_python PRIVATE ${PROJECT_SOURCE_DIR})
-option(SPATE_BUNDLED "The Python package will have private copies of its libraries" OFF)
+# In a wheel, the package has private copies of its libraries.
 target_compile_definitions(spate_python PRIVATE SPATE_VERSION="${PROJECT_VERSION}"
-  SPATE_BUNDLED=$<IF:$<BOOL:${SPATE_BUNDLED}>,true,false>)
+  SPATE_BUNDLED=$<IF:$<BOOL:${SKBUILD}>,true,false>)
 target_link_libraries(spate_python PRIVATE Spate::inference Spate::parts)
 # Nothing but the module's entry is exported, so nothing can bind to another extension's symbols.
 target_link_options(spate_python PRIVATE LINKER:--exclude-libs,ALL)

@@ -7,5 +7,5 @@ dependencies:
   - python=3.12
   - pytorch-cpu=2.13
   - polars=1.44
-  - scikit-learn
-  - pytest
+  - scikit-learn=1.9
+  - pytest=9.1

@@ -1,8 +1,11 @@
 """The wheel, in a virtual environment that sees nothing of the checkout or the toolchain."""
 
 import contextlib
+import csv
 import http.client
+import json
 import os
+import random
 import re
 import shutil
 import socket
@@ -21,11 +24,18 @@ GLIBC_OR_PYTHON = re.compile(r"(ld-linux.*|lib(c|dl|gcc_s|m|pthread|resolv|rt|ut
 
 
 @pytest.fixture(scope="module")
-def venv(request, tmp_path_factory):
+def wheel(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    run(DEV, "wheel", request.config.getoption("--python"), folder)
+    (wheel,) = folder.iterdir()
+    yield wheel
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="module")
+def venv(request, wheel, tmp_path_factory):
     python = request.config.getoption("--python")
     folder = tmp_path_factory.mktemp("wheel")
-    run(DEV, "wheel", python, folder)
-    (wheel,) = folder.iterdir()
     run(python, "-m", "venv", folder / "a venv")
     # The releases that users would get today: a clash with one is news that this is here to bring.
     others = ["pyarrow", "polars", "scikit-learn", "grpcio", "protobuf"]
@@ -53,6 +63,31 @@ def neighbours(request):
     # PyTorch loads the machine's libstdc++ for all to bind to. Without PyTorch, this does.
     first = "torch" if request.config.getoption("--torch") else "libstdc++.so.6"
     return [first, "pyarrow", "polars", "sklearn", "grpc"]
+
+
+@contextlib.contextmanager
+def started(venv, words, *arguments):
+    """The running command, and the first line of its log that has those words."""
+    command = [venv / "bin/spate", *arguments]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=PLAIN) as process:
+        try:
+            yield process, next(line for line in process.stderr if words in line)
+        finally:
+            process.kill()
+
+
+def served(venv, model, route, request):
+    """What a server of that model answers."""
+    with started(venv, "Listening", "serve", model, "--listen", "127.0.0.1:0") as (_, line):
+        connection = http.client.HTTPConnection("127.0.0.1", int(line.rpartition(":")[2]))
+        connection.request("POST", route, json.dumps(request))
+        return json.load(connection.getresponse())
+
+
+def test_its_tag_is_the_one_that_auditwheel_gives_it(wheel):
+    said = " ".join(run("auditwheel", "show", wheel).stdout.split())
+    verdict = re.search(r'consistent with the following platform tag: "(\w+)"', said)[1]
+    assert verdict == wheel.stem.rpartition("-")[2] == "manylinux_2_34_x86_64", said
 
 
 def test_the_command_trains_the_model_that_the_checkouts_does(job):
@@ -103,26 +138,40 @@ def test_without_a_gpu_it_says_what_cuda_lacks(venv):
 
 
 @pytest.mark.usefixtures("digest")
-def test_it_serves_and_has_its_own_kafka_client(venv):
-    def first_line_with(words, *arguments):
-        process = stack.enter_context(
-            subprocess.Popen(
-                [venv / "bin/spate", *arguments], stderr=subprocess.PIPE, text=True, env=PLAIN
-            )
-        )
-        stack.callback(process.kill)
-        return process, next(line for line in process.stderr if words in line)
+def test_it_serves_the_scores_that_it_predicts(venv):
+    predicted = run(venv / "bin/spate", "predict", "model", "tomorrow.csv", env=PLAIN).stdout
+    scores = [float(row["score"]) for row in csv.DictReader(predicted.splitlines())]
+    rows = list(csv.DictReader(Path("tomorrow.csv").read_text().splitlines()))
+    answer = served(venv, "model", "/score", {"rows": rows[:50]})
+    assert answer["scores"] == pytest.approx(scores[:50], abs=1e-5)
 
-    with contextlib.ExitStack() as stack:
-        _, line = first_line_with("Listening", "serve", "model", "--listen", "127.0.0.1:0")
-        connection = http.client.HTTPConnection("127.0.0.1", int(line.rpartition(":")[2]))
-        connection.request("POST", "/score", '{"rows": []}')
-        assert connection.getresponse().read() == b'{"scores":[]}\n'
 
-        silent = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+def test_it_recommends_and_serves_the_same_list(venv):
+    # Each user takes six items in their order, so the next one is certain.
+    starts = random.Random(0).choices(range(40), k=1000)
+    events = [
+        f"u{user},i{(start + step) % 40},{step}\n"
+        for user, start in enumerate(starts)
+        for step in range(6)
+    ]
+    Path("events.csv").write_text("user,item,time\n" + "".join(events))
+    Path("new.csv").write_text("user,item,time\nnew,i3,0\nnew,i4,1\nnew,i5,2\n")
+    roles = ["--user", "user", "--item", "item", "--time", "time"]
+    run(venv / "bin/spate", "train", "events.csv", *roles, "--out", "model", env=PLAIN)
+
+    lists = run(venv / "bin/spate", "recommend", "model", "new.csv", "--top", 3, env=PLAIN).stdout
+    items = [row["item"] for row in csv.DictReader(lists.splitlines())]
+    assert items[0] == "i6"
+    request = {"history": ["i3", "i4", "i5"], "top": 3}
+    assert served(venv, "model", "/recommend", request)["items"] == items
+
+
+@pytest.mark.usefixtures("digest")
+def test_it_has_its_own_kafka_client(venv):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
         topic = f"kafka://127.0.0.1:{silent.getsockname()[1]}/clicks"
-        job, _ = first_line_with("waiting for topic", "train", topic, "--out", "model")
-        assert "spate.libs/librdkafka" in Path(f"/proc/{job.pid}/maps").read_text()
+        with started(venv, "waiting for topic", "train", topic, "--out", "model") as (job, _):
+            assert "spate.libs/librdkafka" in Path(f"/proc/{job.pid}/maps").read_text()
 
 
 class EmptyStore(BaseHTTPRequestHandler):

@@ -1,7 +1,6 @@
 name: spate-race-lightgbm
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.12
   - lightgbm=4.7=cpu*

@@ -4,6 +4,6 @@ channels:
   - conda-forge
 dependencies:
   - python=3.12
-  - pip
+  - pip=26.2
   - polars=1.44
   - scikit-learn=1.9

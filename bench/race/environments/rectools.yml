@@ -4,14 +4,14 @@ channels:
   - conda-forge
 dependencies:
   - python=3.12
-  - pip
+  - pip=26.2
   - pytorch-cpu=2.13
   - numpy=1.26
   - pandas=2.3
-  - scipy
-  - pydantic=2
+  - scipy=1.17
+  - pydantic=2.14
   - attrs=23
-  - typeguard=4
+  - typeguard=4.6
   - pytorch-lightning=2.5
-  - threadpoolctl
-  - tqdm
+  - threadpoolctl=3.7
+  - tqdm=4.70

@@ -4,7 +4,7 @@ channels:
   - conda-forge
 dependencies:
   - python=3.13
-  - pip
+  - pip=26.2
   - polars=1.44
   - scikit-learn=1.9
   - pytorch-cpu=2.14

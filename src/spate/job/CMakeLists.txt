@@ -18,6 +18,7 @@ spate_library(job
     run/model_defaults.cpp run/plan.cpp run/publisher.cpp run/resume.cpp run/run_context.cpp run/runtime.cpp
     run/scoring.cpp run/table_store.cpp
     sync/dense_sync.cpp sync/pipe_resume.cpp sync/sync_run.cpp
+  UNITS commands|recommend|reporting
   PUBLIC Spate::report Spate::retrieval Spate::rpc Spate::saved
   PRIVATE Spate::inference Spate::nccl Spate::onnx Spate::output Spate::cpu_kernels Spate::cuda_kernels
           Spate::sim_kernels absl::log_globals DNNL::dnnl nlohmann_json::nlohmann_json xxHash::xxhash)

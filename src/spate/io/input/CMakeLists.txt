@@ -41,6 +41,8 @@ spate_library(input
     read/window_reader.cpp read/window_size.cpp
     text/csv_splitter.cpp text/cutter.cpp text/quantities.cpp text/scanner.cpp text/spelling.cpp
     text/times.cpp text/transcode.cpp text/values.cpp text/words.cpp
+  # What runs for every cell stays apart: in one large unit GCC inlines less of it.
+  UNITS arrow encode events formats groups join text files|infer|live
   PUBLIC Spate::comm Spate::data Spate::objectives nlohmann_json::nlohmann_json
   PRIVATE Arrow::arrow_shared Parquet::parquet_shared FastFloat::fast_float xxHash::xxhash
           hwy::hwy utf8proc::utf8proc ${Iconv_LIBRARY} ${Orc_LIBRARY} ${CMAKE_DL_LIBS})

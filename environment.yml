@@ -16,7 +16,7 @@ dependencies:
   - patchelf=0.19
   - scikit-build-core=1.1
   # Libraries
-  - onednn=3.13=threadpool*
+  - onednn=3.13.*=threadpool*
   - libhwy=1.4
   - libarrow=25.0
   - libparquet=25.0

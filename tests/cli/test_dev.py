@@ -172,4 +172,6 @@ def test_every_package_is_pinned():
     for spec in (file for pattern in specs for file in ROOT.glob(pattern)):
         packages = re.findall(r"^  - (\S+)", spec.read_text().partition("dependencies:")[2], re.M)
         assert packages, spec
-        assert [package for package in packages if "=" not in package] == [], spec
+        # Before a build's name, a version is exact to some installers unless it ends in .*
+        pinned = re.compile(r"[\w-]+=[\d.]+(\*=\S+)?")
+        assert [package for package in packages if not pinned.fullmatch(package)] == [], spec

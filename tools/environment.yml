@@ -15,6 +15,7 @@ dependencies:
   - python-xxhash=3.7
   - seaweedfs=4.18  # an S3 server
   - grpcurl=1.9  # a gRPC client
+  - curl=8  # for the guides. Its minor version is that of the toolchain's libcurl
   - python-confluent-kafka=2.14
   - prometheus_client=0.26
   - auditwheel=6.6

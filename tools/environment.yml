@@ -1,4 +1,4 @@
-# What ./dev adds to the toolchain once a command needs it. Changing this file rebuilds nothing.
+# What ./dev adds to the toolchain once a command needs it.
 name: spate
 channels:
   - conda-forge

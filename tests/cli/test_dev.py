@@ -36,6 +36,7 @@ def _in_a_checkout(_in_a_folder_of_its_own):
     specify("bench/race/environments/vw.yml", "vw=1")
     fake("micromamba", INSTALLER)
     write("build/kept", "")
+    write("build/bench/race.json", "")
 
 
 def write(name, text):
@@ -94,6 +95,7 @@ def test_its_own_is_made_once_and_again_when_the_spec_changes():
     dev("build")
     assert installed() == {"gxx=2"}
     assert not Path("build/kept").exists()
+    assert Path("build/bench/race.json").exists()
 
 
 def test_an_interrupted_install_is_its_own():
@@ -139,6 +141,7 @@ def test_tools_that_replace_a_library_take_the_build_with_them():
     dev("lint", status=-signal.SIGKILL, KILLED="1")
     dev("lint", PULLED_IN="zlib=2")
     assert not Path("build/kept").exists()
+    assert Path("build/bench/race.json").exists()
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,12 @@ from spate._settings import Option, Table, is_pandas_frame, settings_of
 
 _E = TypeVar("_E", bound="Estimator")
 Weights: TypeAlias = NDArray[np.float64] | None
+# From y and its weights to the targets and weights that the engine learns from.
+Encode: TypeAlias = Callable[[NDArray[Any], Weights], tuple[NDArray[Any], Weights]]
+
+
+def _as_given(y: NDArray[Any], weights: Weights) -> tuple[NDArray[Any], Weights]:
+    return y, weights
 
 
 def _seed_of(state: Any) -> int:
@@ -81,22 +87,13 @@ class Estimator(BaseEstimator):
         return tags
 
     def _train(
-        self,
-        X: Any,
-        role: str,
-        y: NDArray[Any],
-        weights: Weights,
-        encode: Callable[[NDArray[Any], Weights], tuple[NDArray[Any], Weights]] = lambda *both: (
-            both
-        ),
+        self, X: Any, role: str, y: NDArray[Any], weights: Weights, encode: Encode = _as_given
     ) -> None:
-        """X has been checked. `role` is the option that names y's column, and `encode` gives the
-        targets and weights that the engine learns from."""
+        """X has been checked. `role` is the option that names y's column."""
         options = self._options()
-        for name in options.keys() & {"positive", "negative"}:
-            raise InputError(f"an estimator takes its classes from y. Leave out {name}.")
+        if refused := options.keys() & {"positive", "negative"}:
+            raise InputError(f"an estimator takes its classes from y. Leave out {min(refused)}.")
         target = options.setdefault(role, f"__{role}__")
-        weight = options.get("weight", "__weight__")
         table = _table_of(X)
         columns = None if sparse.issparse(X) else table.column_names
         y, weights = encode(y, weights)
@@ -104,20 +101,11 @@ class Estimator(BaseEstimator):
         if weights is not None:
             if not weights.any():
                 raise InputError("every row's weight is zero, so there is nothing to learn.")
-            table = table.append_column(weight, pa.array(weights))
-            options["weight"] = weight
-
+            table = table.append_column(
+                options.setdefault("weight", "__weight__"), pa.array(weights)
+            )
         if isinstance(options.get("valid"), Table):
-            valid = _table_of(options["valid"])
-            given = {n: valid[n].to_numpy() for n in (target, weight) if n in valid.column_names}
-            if target not in given:
-                raise InputError(f"valid has no column {target!r}. Name y's column in {role}=.")
-            valid_y, valid_weights = encode(given[target], given.get(weight))
-            valid = valid.drop_columns(list(given)).append_column(target, pa.array(valid_y))
-            if weights is not None:
-                own = np.ones(len(valid)) if valid_weights is None else valid_weights
-                valid = valid.append_column(weight, pa.array(own))
-            options["valid"] = valid
+            options["valid"] = _validation_table(options, role, encode)
         self.model_, self._columns = train(table, **options), columns
 
     def _scores(self, X: Any) -> NDArray[np.float64]:
@@ -156,6 +144,22 @@ class Estimator(BaseEstimator):
 
 def weights_of(sample_weight: ArrayLike | None) -> Weights:
     return None if sample_weight is None else column_or_1d(sample_weight, dtype=np.float64)
+
+
+def _validation_table(options: dict[str, Any], role: str, encode: Encode) -> pa.Table:
+    """With its targets and weights encoded as the training rows' are."""
+    table = _table_of(options["valid"])
+    target, weight = options[role], options.get("weight")
+    given = {
+        name: table[name].to_numpy() for name in table.column_names if name in (target, weight)
+    }
+    if target not in given:
+        raise InputError(f"valid has no column {target!r}. Name y's column in {role}=.")
+    y, weights = encode(given[target], given.get(weight))
+    table = table.drop_columns(list(given)).append_column(target, pa.array(y))
+    if weight is None:
+        return table
+    return table.append_column(weight, pa.array(np.ones(len(y)) if weights is None else weights))
 
 
 def _refuse_unknown(given: Iterable[str], names: list[str]) -> None:

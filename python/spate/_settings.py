@@ -80,12 +80,11 @@ def _stream_of(table: Table, name: str) -> object:
         from spate._frames import table_of_frame  # here, since only pandas needs pyarrow
 
         table = table_of_frame(table, with_index=True)
-    elif hasattr(table, "iloc"):
-        raise InputError(f"{name} is a pandas Series. For one row, pass its to_dict().")
     try:
         return table.__arrow_c_stream__()
     except (ValueError, TypeError, OverflowError, NotImplementedError) as error:
-        raise InputError(f"cannot read {name}: {error}") from error
+        remedy = ". For a frame's row, pass its to_dict()." if hasattr(table, "iloc") else ""
+        raise InputError(f"cannot read {name}: {error}{remedy}") from error
 
 
 def _set_joins(settings: _core.Settings, tables: Mapping[str, object]) -> None:

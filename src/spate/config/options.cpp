@@ -121,7 +121,7 @@ OptionList files(InputOptions& o) {
 OptionList labels(InputOptions& o) {
   return {
       {"label", &o.label, "COL,...", "Binary labels to predict; several make a multi-task model",
-       {.role = kRun}},
+       {.role = kRun, .otherwise = "a column named label, click or clicked"}},
       {"regress", &o.regress, "COL,...", "Regression targets, such as watch time", {.role = kRun}},
       {"rank", &o.rank, "COL", "Learn to rank each group's rows by this graded or binary label",
        {.role = kFixed, .commands = kTrain | kInspect}},
@@ -207,7 +207,7 @@ OptionList training(Options& o) {
         .applies = scores_rows, .choices = {"rows", "none"}}},
       {"batch-size", &o.batch_size, "N", "Rows in a step",
        {.role = kRecipe,
-        .otherwise = "1024; fewer on a small input, and up to 256 a thread on a large one",
+        .otherwise = "1024; fewer on a small input, and on a large one 256 a thread, up to 16384",
         .range = {1, 1 << 20}}},
       {"optimizer", &o.optimizer, "NAME", "The optimiser of dense weights",
        {.role = kFixed, .choices = {"adam", "momentum", "nesterov"}}},
@@ -253,7 +253,7 @@ OptionList table(Options& o) {
        {.role = kRecipe, .range = {1}}},
       {"max-table-memory", &o.table.max_bytes, "SIZE",
        "Evict the lowest-scoring IDs to stay within a size such as 2GiB; 0 for no cap",
-       {.role = kRecipe, .applies = evicts}},
+       {.role = kRecipe, .otherwise = "{}; a live run caps it by the machine's memory", .applies = evicts}},
       {"evict-below", &eviction.min_score, "SCORE",
        "Evict IDs whose score, shows + click-weight * clicks, decays below this; 0 for never",
        {.role = kRecipe, .applies = sweeps}},

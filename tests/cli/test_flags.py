@@ -80,6 +80,14 @@ def test_slow_start_holds_other_threads_back():
     assert train("windows.csv", *flags, "--slow-start", 0)["max_staleness"] > 2
 
 
+def test_by_default_a_model_makes_its_first_64_steps_on_one_thread():
+    """If others join sooner, their stale gradients can ruin the embeddings of frequent IDs."""
+    result("synth", "--rows", 64 * 1024, "--out", "windows.csv")
+    flags = ["--mode", "async", "--train-threads", 4, "--max-stale", 1, "--max-pushes", 1]
+    found = train("windows.csv", *flags, "--batch-size", 1024, "--epochs", 1, "--valid", "none")
+    assert found["max_staleness"] <= 2
+
+
 def test_each_device_needs_a_train_thread(clicks):
     flags = [
         "--label",

@@ -101,7 +101,7 @@ struct Options {
   int64_t max_stale = 4;
   int max_pushes = 2;
   double lease_seconds = 10;
-  int64_t slow_start = 16;
+  int64_t slow_start = 64;
 
   std::string listen = "127.0.0.1:7070";
   std::string dir;

@@ -18,8 +18,9 @@ struct QueueOptions {
   double lease_seconds = 10;
   // A window is leased beside n others once the model has made this many steps times n squared. A
   // young model moves fast, and a stale gradient does it more harm. AdaGrad's steps shrink with the
-  // root of time, so the delay that they bear grows with it.
-  int64_t slow_start = 16;
+  // root of time, so the delay that they bear grows with it. At 16, DeepFM's loss blows up in
+  // one run of five on six threads, and the swollen accumulators then slow its rows for good.
+  int64_t slow_start = 64;
   int64_t final_windows = 0;  // of the held-out rows; 0 for no final pass
 };
 

@@ -14,6 +14,7 @@
 #include "spate/allreduce/dgc_update.h"
 #include "spate/comm/wire.h"
 #include "spate/data/buffered_reader.h"
+#include "spate/downpour/lease.h"
 #include "spate/embedding/table_options.h"
 #include "spate/io/input/options.h"
 #include "spate/memory/allocator.h"
@@ -100,8 +101,8 @@ struct Options {
   int64_t pull_every = 1;
   int64_t max_stale = 4;
   int max_pushes = 2;
-  double lease_seconds = 10;
-  int64_t slow_start = 64;
+  double lease_seconds = QueueOptions().lease_seconds;
+  int64_t slow_start = QueueOptions().slow_start;
 
   std::string listen = "127.0.0.1:7070";
   std::string dir;
